@@ -1,0 +1,157 @@
+"""Finding the pairs to train and test on: a folder, the download, practice data or a user's file."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import practice
+from console import InputError, note
+from download import Unreachable, cache_folder, fetch
+from files import read_lines
+from tables import Table, attribute_name, clean, parse_box, read_records
+
+SPLITS = ("train", "valid", "test")
+_URL = "https://raw.githubusercontent.com/insomnia1996/PCG/a1412e459ec087c5ce429d62179df6c3c41337a0/data_release/original"
+_DOWNLOADS = {  # the test lines, which come last, and the git blob ids of the .box and .summary files
+    "humans": (13_587, "836ea6f4ba6c89e65bd5738ed427d8c4f6560694", "4c5d5abb43a8bea24bfda4e3400a05a8b5628f5a"),
+    "books": (5_252, "3b652e3b4cf1bb26eab331b4d65053214601ad19", "29d4bef17051ed7ab9687e941cce74029be2493d"),
+    "songs": (11_879, "48ae01f7de0c3cec22ba1cba2ccc9b39835d54e1", "ac8ab968d8fded60da7e3f8ff0b05332495e2b0c"),
+}
+
+
+class Pair(NamedTuple):
+    table: Table
+    sentence: str
+
+
+class Case(NamedTuple):
+    """A table to describe, and every sentence that counts as right."""
+
+    table: Table
+    references: list[str]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    kind: str  # "folder", "download", "practice" or "pairs"
+    origin: str  # the folder, address or file
+    domain: str  # empty for a user's file
+    train: list[Pair]
+    valid: list[Case]
+    test: list[Case]
+
+    def shots(self, count: int) -> list[Pair]:
+        if count > len(self.train):
+            held_out = f" once {len(self.test)} tables are held out" if self.kind == "pairs" else ""
+            raise InputError(f"{self.origin}: --shots is {count}, but there are {len(self.train)} training pairs{held_out}")
+        return self.train[:count]
+
+    def cases(self, split: str) -> list[Case]:
+        cases = {"train": _single(self.train), "valid": self.valid, "test": self.test}[split]
+        if not cases:
+            raise InputError(f"{self.origin}: has no {split} split")
+        return cases
+
+    def hash(self) -> str:
+        """Of the content, so a copy saved with other line ends has the same hash."""
+        return hashlib.sha256(json.dumps([self.train, self.valid, self.test]).encode()).hexdigest()[:16]
+
+
+def find(domain: str, folder: str | Path | None = None, practise: bool = True) -> Corpus:
+    """The named folder, else FEWSHOT_NLG_DATA, else the download, else, if allowed, practice data."""
+    if folder is None:
+        folder = os.environ.get("FEWSHOT_NLG_DATA") or None
+    if folder is not None:
+        return _from_folder(domain, Path(folder))
+    if domain not in _DOWNLOADS:
+        raise InputError(f"unknown domain {domain!r}: choose {', '.join(_DOWNLOADS)}, or name a folder with --data")
+    try:
+        return _from_download(domain)
+    except Unreachable as error:
+        if not practise:
+            raise InputError(f"{error}. Name the data's folder with --data") from None
+        note(f"warning: {error}")
+        note("Using made-up PRACTICE DATA instead: its scores are not comparable with the paper's.")
+        return from_practice(domain)
+
+
+def from_practice(domain: str) -> Corpus:
+    sizes = zip(SPLITS, (1000, 100, 200), strict=True)
+    train, valid, test = ([Pair(*pair) for pair in practice.pairs(domain, *size)] for size in sizes)
+    return Corpus("practice", "practice data", domain, train, _single(valid), _single(test))
+
+
+def from_pairs(path: str | Path, text_column: str) -> Corpus:
+    """Hold out a tenth of the tables, spread over the file, each with all its sentences."""
+    pairs = read_pairs(path, text_column)
+    cases = group(pairs)
+    if len(cases) < 2:
+        raise InputError(f"{path}: has one table, and needs at least one to train on and one to score")
+    test = cases[9::10] or cases[-1:]
+    held_out = {frozenset(case.table.items()) for case in test}
+    train = [pair for pair in pairs if frozenset(pair.table.items()) not in held_out]
+    return Corpus("pairs", str(Path(path).resolve()), "", train, [], test)
+
+
+def read_pairs(path: str | Path, text_column: str) -> list[Pair]:
+    column, records = attribute_name(text_column), read_records(path)
+    if not any(column in table for _, table in records):
+        columns = ", ".join(dict.fromkeys(attribute for _, table in records[:100] for attribute in table))
+        raise InputError(f"{path}: no column {text_column!r} holds sentences. Give --text-column one of: {columns[:400]}")
+    for place, table in records:
+        if column not in table or len(table) == 1:
+            raise InputError(f"{place}: has {'only a' if column in table else 'no'} sentence in {text_column!r}")
+    return [Pair(table, table.pop(column)) for _, table in records]
+
+
+def group(pairs: list[Pair]) -> list[Case]:
+    """Rows with the same table are references of one case."""
+    cases: dict[frozenset, Case] = {}
+    for table, sentence in pairs:
+        cases.setdefault(frozenset(table.items()), Case(table, [])).references.append(sentence)
+    return list(cases.values())
+
+
+def _from_folder(domain: str, root: Path) -> Corpus:
+    if not root.is_dir():
+        raise InputError(f"{root}: no such data folder")
+    folder = root / domain / "original_data"
+    if not folder.is_dir():
+        found = ", ".join(sorted(path.parent.name for path in root.glob("*/original_data"))) or "none"
+        raise InputError(f"{root}: unknown domain {domain!r}, as there is no {domain}/original_data. Domains here: {found}")
+    train, valid, test = (_read_box_pairs(folder / f"{split}.box", folder / f"{split}.summary") for split in SPLITS)
+    return Corpus("folder", str(root.resolve()), domain, train, _single(valid), _single(test))
+
+
+def _from_download(domain: str) -> Corpus:
+    url = (os.environ.get("FEWSHOT_NLG_DATA_URL") or _URL).rstrip("/")
+    test_size, *digests = _DOWNLOADS[domain]
+    names = f"{domain}.box", f"{domain}.summary"
+    box, summary = (
+        fetch(f"{url}/{name}", cache_folder() / "data" / name, digest, timeout=5)
+        for name, digest in zip(names, digests, strict=True)
+    )
+    pairs = _read_box_pairs(box, summary)
+    return Corpus("download", url, domain, pairs[:1000], _single(pairs[1000:2000]), _single(pairs[-test_size:]))
+
+
+def _read_box_pairs(box: Path, summary: Path) -> list[Pair]:
+    tables, sentences = read_lines(box), read_lines(summary)
+    if len(tables) == len(sentences):  # then an empty line on one side only is a hole, not spacing
+        for number, (table, sentence) in enumerate(zip(tables, sentences, strict=True), 1):
+            if bool(table) != bool(sentence):
+                raise InputError(f"{summary if table else box}, line {number}: empty, but not in the other file")
+    left, right = ([(n, line) for n, line in enumerate(lines, 1) if line] for lines in (tables, sentences))
+    if len(left) != len(right) or not left:
+        raise InputError(f"{box} has {len(left)} tables and {summary} has {len(right)} sentences: each needs the other")
+    return [
+        Pair(parse_box(table, f"{box}, line {m}"), clean({"text": sentence}, f"{summary}, line {n}").get("text", ""))
+        for (m, table), (n, sentence) in zip(left, right, strict=True)
+    ]
+
+
+def _single(pairs: list[Pair]) -> list[Case]:
+    return [Case(table, [sentence]) for table, sentence in pairs]
