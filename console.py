@@ -1,9 +1,11 @@
 """What the commands say to a person: errors, notes and progress, all on standard error."""
 
+import argparse
 import os
 import re
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -40,13 +42,22 @@ def progress(label: str, total: int) -> Callable[..., None]:
     return show
 
 
+def positive(text: str) -> int:
+    """The type of a flag that counts something."""
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)
+
+
 @contextmanager
 def command() -> Iterator[None]:
     """Around a command: what a user can cause ends in one line and an exit code, not a traceback."""
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would redirect in a code page without most names
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            yield
         sys.stdout.flush()
     except KeyboardInterrupt:
         note("interrupted")

@@ -24,7 +24,7 @@ class GPT2Config:
 
 def attention_weights(q: Tensor, k: Tensor, visible: Tensor) -> Tensor:
     """softmax(q·k / √d) over the tokens that each query may see."""
-    scores = q @ k.transpose(-2, -1) / math.sqrt(q.size(-1))  # (B, H, T, L)
+    scores = q / math.sqrt(q.size(-1)) @ k.mT  # (B, H, T, L)
     return scores.masked_fill(~visible, -math.inf).softmax(-1)
 
 
@@ -93,12 +93,10 @@ class SelfAttention(nn.Module):
         q, k, v = qkv
         if cache is not None:
             k, v = cache._append(self.layer, qkv[1:])  # (B, H, L, D/H)
-        visible = layout.visible[:, None]  # the same for every head
-        if seen is None:
-            y = F.scaled_dot_product_attention(q, k, v, visible)  # the two lines below, fused
-        else:
-            seen.append(attention_weights(q, k, visible))
-            y = seen[-1] @ v
+        weights = attention_weights(q, k, layout.visible[:, None])  # (B, H, T, L)
+        if seen is not None:
+            seen.append(weights)
+        y = weights @ v  # (B, H, T, D/H)
         return self.c_proj(layout.pack(y.transpose(1, 2).flatten(2)))
 
 

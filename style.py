@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tiktoken import Encoding
+
 import facts
 from corpus import Pair
 from tables import Table
@@ -21,6 +23,7 @@ class Style:
     lower: bool = False
     tokenised: bool = False  # spaces stand around punctuation
     escaped: bool = False  # brackets are written -lrb- and -rrb-
+    recased: bool = False  # the model reads and writes with guessed capitals
     attributes: list[str] = field(default_factory=list)  # all that training saw
     skipped: list[str] = field(default_factory=list)  # those that the model does not read
 
@@ -41,15 +44,23 @@ class Style:
             text = " ".join(_BRACKETS.get(word, word) if self.escaped else word for word in text.split())
         return text.lower() if self.lower else text
 
-    def for_model(self, table: Table, sentence: str = "") -> tuple[Table, str]:
+    def reference(self, sentence: str) -> str:
+        """A gold sentence is rewritten only if it is plainly in another style."""
+        if not (self.lower and re.search("[A-Z]", sentence)):
+            return sentence
+        return self.text(re.sub(r"\.$", " .", sentence) if self.tokenised else sentence)
+
+    def for_model(self, table: Table, sentence: str, tokenizer: Encoding) -> tuple[Table, str]:
         """What the model reads of a pair. `from_model` undoes the changes to the sentence."""
         table = self.table(table)
         if self.skipped:
             kept = {name: value for name, value in _without_echoes(table).items() if name not in self.skipped}
             table = kept or table
-        return {name: self._plain(value) for name, value in table.items()}, self._plain(sentence)
+        return {k: self._natural(value, tokenizer) for k, value in table.items()}, self._natural(sentence, tokenizer)
 
-    def _plain(self, text: str) -> str:
+    def _natural(self, text: str, tokenizer: Encoding) -> str:
+        if self.recased:
+            text = re.sub(r"(?<![\w'])(?<!-(?=[lr][rsc]b-))\w+", lambda word: _recase(word[0], tokenizer), text.lower())
         if not self.tokenised:
             return re.sub(_OPENING + r"(?=\w)", r"\1 ", text)
         for bracket, escape in _BRACKETS.items():
@@ -57,20 +68,37 @@ class Style:
         return text
 
     def from_model(self, text: str) -> str:
+        text = text.lower() if self.recased else text
         text = " ".join(_BRACKETS.get(word, word) if self.escaped else word for word in text.split())
         return text if self.tokenised else re.sub(_OPENING + r" (?=\w)", r"\1", text)
 
 
-def learn(pairs: Sequence[Pair], skip: bool = True) -> Style:
+def learn(pairs: Sequence[Pair], skip: bool = True, recase: bool = True) -> Style:
     text = "\n".join(sentence for _, sentence in pairs)
     values = " ".join(value for table, _ in pairs for value in table.values())
+    capitals = sum(map(str.isupper, text + values))  # WikiBio kept a few, all beyond ASCII
+    lower = not re.search("[A-Z]", text + values) and 500 * capitals <= len(text + values)
     return Style(
-        lower=not re.search("[A-Z]", text + values),  # WikiBio kept a few capitals beyond ASCII
+        lower=lower,
+        recased=lower and recase,
         tokenised=len(re.findall(r" [.,](?!\S)", text)) > len(re.findall(r"\S[.,](?!\S)", text)),
         escaped="-lrb-" in text,
         attributes=sorted({name for table, _ in pairs for name in table}),
         skipped=_rarely_quoted(pairs) if skip else [],
     )
+
+
+def _recase(word: str, tokenizer: Encoding) -> str:
+    """GPT-2 knows much about " Indonesia", one token, and little about " ind", "ones", "ia".
+
+    Its ids are in order of frequency, so the vocabulary itself tells how a word is usually
+    written. A word that is no token either way is probably a name. The rule ignores the
+    context, so a value has the same tokens in the table and in the sentence.
+    """
+    capital = word[0].upper() + word[1:]
+    small, big = (tokenizer.encode_ordinary(" " + form) for form in (word, capital))
+    usually_small = len(small) == 1 and (len(big) > 1 or small < big)
+    return word if usually_small or capital.lower() != word else capital
 
 
 def _without_echoes(table: Table) -> Table:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from console import InputError, note
 from files import file_name, read_text
 
 Table = dict[str, str]  # attribute -> value, in order, without empty values
+Record = Mapping[str, Any]  # a table as a user writes it: any headers, numbers, None
 _Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 MAX_CELL = 100_000  # characters
@@ -45,7 +46,13 @@ def attribute_name(header: str) -> str:
     return " ".join(re.sub("[_-]", " ", unicodedata.normalize("NFC", header).lower()).split())
 
 
-def clean(record: Mapping[str, Any], place: str) -> Table:
+def clean_all(records: Iterable[Record]) -> list[Table]:
+    if isinstance(records, Mapping | str):
+        raise InputError('expected a list of tables, as in [{"name": "Ann Lee"}]')
+    return [clean(record, f"table {n}") for n, record in enumerate(records, 1)]
+
+
+def clean(record: Record, place: str) -> Table:
     """Any record as a table of tidy text. Lists are joined, and nested records flattened."""
     if not isinstance(record, Mapping):
         raise InputError(f'{place}: expected a record such as {{"name": "Ann Lee"}}, not {type(record).__name__}')

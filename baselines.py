@@ -1,0 +1,87 @@
+"""The parts that turn the paper's model into its baselines, and into a control without copying.
+
+Shapes are those of model.py.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from data import Batch
+from generator import Generator
+from model import NEVER, POSITION_WIDTH, CopyModel, Memory, Output
+
+
+@dataclass
+class _LSTMCache:
+    state: Tensor  # (B, K, 2H) the hidden state and the cell
+
+    def follow(self, parents: Tensor) -> None:
+        self.state = self.state.take_along_dim(parents[..., None], 1)
+
+    def keep(self, rows: Tensor) -> None:
+        self.state = self.state[rows]
+
+
+class LSTMGenerator(Generator):
+    """The decoder of Liu et al. (2018). It knows the table only through the encoder and the attention."""
+
+    def __init__(self, embedding: nn.Embedding, H: int, dropout: float) -> None:
+        super().__init__()
+        D = embedding.embedding_dim
+        self.embedding, self.width = embedding, H
+        self.first_state = nn.Linear(H, 2 * H)
+        self.lstm = nn.LSTM(2 * D + 2 * POSITION_WIDTH, H, batch_first=True)
+        self.W_o = nn.Linear(2 * H, D)
+        self.drop = nn.Dropout(dropout)
+
+    @property
+    def wte(self) -> nn.Embedding:
+        return self.embedding
+
+    def forward(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
+        return self._read(x, self.start(batch, h, 0).state[:, 0])[0]
+
+    def start(self, batch: Batch, h: Tensor, room: int) -> _LSTMCache:
+        mean = h.sum(1) / batch.table_mask.sum(1, keepdim=True).clamp(min=1)  # (B, H)
+        return _LSTMCache(self.first_state(mean).tanh()[:, None])
+
+    def step(self, tokens: Tensor, x: Tensor, cache: _LSTMCache) -> Tensor:
+        s, state = self._read(x.flatten(0, 1)[:, None], cache.state.flatten(0, 1))  # each beam is a row
+        cache.state = state.view(*tokens.shape, -1)
+        return s.reshape(*tokens.shape, -1)
+
+    def _read(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        hidden, cell = (half[None].contiguous() for half in state.float().chunk(2, -1))
+        with torch.autocast(x.device.type, enabled=False):
+            s, (hidden, cell) = self.lstm(self.drop(x.float()), (hidden, cell))
+        return s, torch.cat([hidden[0], cell[0]], -1)
+
+    def logits(self, s: Tensor, c: Tensor) -> Tensor:
+        return super().logits(self.W_o(self.drop(torch.cat([s, c], -1))), c)
+
+
+class NoSwitch(nn.Module):
+    """Never copies. The attention still feeds the generator."""
+
+    def forward(self, c: Tensor, s: Tensor, x: Tensor) -> Tensor:
+        return s.new_full(s.shape[:2], NEVER, dtype=torch.float32)
+
+
+class Control(CopyModel):
+    """The generator alone: no encoder, no attention over the table, no switch."""
+
+    def __init__(self, generator: Generator) -> None:
+        nn.Module.__init__(self)
+        self.generator = generator
+
+    def encode(self, batch: Batch) -> Memory:
+        nothing = batch.table.new_zeros(*batch.table.shape, 0, dtype=torch.float32)
+        return Memory(batch.table, batch.table_mask, nothing, nothing, nothing, nothing)
+
+    def predict(self, s: Tensor, x: Tensor, memory: Memory, force: float | None) -> Output:
+        nowhere = s.new_zeros(*s.shape[:2], memory.table.size(1), dtype=torch.float32)  # (B, T, S)
+        log_p_vocab = F.log_softmax(self.generator.logits(s, nowhere), -1, dtype=torch.float32)
+        return Output(memory.table, nowhere, nowhere, nowhere, nowhere[..., 0] + NEVER, log_p_vocab)

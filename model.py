@@ -1,0 +1,243 @@
+"""The paper's model: table encoder, dual attention, copy switch, mixture and loss.
+
+Shapes: B batch, S table tokens, T sentence tokens, V vocabulary, D GPT-2's width, H the
+encoder's width, Z a field with its two positions. While decoding, the K beams of one step
+take the place of T, so the same functions serve training and decoding.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from align import extend_runs
+from data import MAX_POSITION, Batch
+from generator import Generator
+
+POSITION_WIDTH = 5
+NEVER = -1e4  # a logit whose probability is exactly 0, yet finite, so that no gradient is NaN
+
+
+class Memory(NamedTuple):
+    """The encoded table."""
+
+    table: Tensor  # (B, S) token ids
+    mask: Tensor  # (B, S)
+    z: Tensor  # (B, S, Z) field and positions
+    h: Tensor  # (B, S, H) encoder states
+    word_keys: Tensor  # (B, S, H)
+    field_keys: Tensor  # (B, S, H)
+
+
+class Output(NamedTuple):
+    """All that the model computes for each token of the sentence."""
+
+    table: Tensor  # (B, S) token ids
+    word_attention: Tensor  # (B, T, S)
+    field_attention: Tensor  # (B, T, S)
+    attention: Tensor  # (B, T, S) a_t
+    gate: Tensor  # (B, T) the logit of p_copy
+    log_p_vocab: Tensor  # (B, T, V) the generator's distribution
+
+    @property
+    def p_copy(self) -> Tensor:
+        return self.gate.sigmoid()
+
+    @property
+    def p_table(self) -> Tensor:
+        """The pointer's distribution, (B, T, V)."""
+        return copy_distribution(self.attention, self.table, self.log_p_vocab.size(-1))
+
+    def log_p(self, words: Tensor) -> Tensor:
+        """log P(w) for a few words at each step, (B, T, N)."""
+        is_word = self.table[:, None, None, :] == words[..., None]  # (B, T, N, S)
+        p_table = (self.attention[:, :, None] * is_word).sum(-1)
+        return mixture(self.log_p_vocab.gather(-1, words), p_table, self.gate)
+
+    @torch.no_grad()
+    def distribution(self) -> Tensor:
+        """log P(w) for all words, (B, T, V). Only the table's own tokens have a copied part."""
+        words = self.table[:, None].expand_as(self.attention)
+        generated = F.logsigmoid(-self.gate)[..., None] + self.log_p_vocab
+        return generated.scatter_(-1, words, self.log_p(words))
+
+
+def _start_at_zero(*layers: nn.Module) -> None:
+    """A new part begins with no opinion, so that its noise does not disturb GPT-2."""
+    for weight in nn.ModuleList(layers).parameters():
+        nn.init.zeros_(weight)
+
+
+class FieldGatedEncoder(nn.Module):
+    """An LSTM over the table's values, whose cell is also told the field (Liu et al., 2018)."""
+
+    def __init__(self, D: int, H: int) -> None:
+        super().__init__()
+        self.from_start = nn.Embedding(MAX_POSITION + 1, POSITION_WIDTH)
+        self.from_end = nn.Embedding(MAX_POSITION + 1, POSITION_WIDTH)
+        self.W_word = nn.Linear(D, 4 * H)
+        self.W_state = nn.Linear(H, 4 * H, bias=False)
+        self.W_r = nn.Linear(D + 2 * POSITION_WIDTH, H)
+        self.W_d = nn.Linear(D + 2 * POSITION_WIDTH, H)
+
+    def fields(self, batch: Batch, wte: nn.Embedding) -> Tensor:
+        """z_i = [mean embedding of the attribute's name; position from the start; from the end] (§3.1)."""
+        weights = batch.field_mask / batch.field_mask.sum(-1, keepdim=True).clamp(min=1)  # (B, S, A)
+        name = (wte(batch.field) * weights[..., None]).sum(2)  # (B, S, D)
+        return torch.cat([name, self.from_start(batch.position[..., 0]), self.from_end(batch.position[..., 1])], -1)
+
+    def forward(self, batch: Batch, wte: nn.Embedding) -> tuple[Tensor, Tensor]:
+        """c_i = f_i c_(i-1) + in_i ĉ_i + σ(W_r z_i) tanh(W_d z_i). Returns z and h."""
+        z = self.fields(batch, wte)  # (B, S, Z)
+        # What does not depend on the previous state is computed for all tokens at once.
+        words = self.W_word(wte(batch.table))  # (B, S, 4H)
+        fields = self.W_r(z).sigmoid() * self.W_d(z).tanh()  # (B, S, H)
+        h = c = torch.zeros_like(fields[:, 0], dtype=torch.float32)
+        states = []
+        for word, field in zip(words.unbind(1), fields.unbind(1), strict=True):
+            write, forget, show, candidate = (word + self.W_state(h)).chunk(4, -1)
+            c = forget.sigmoid() * c + write.sigmoid() * candidate.tanh() + field
+            h = show.sigmoid() * c.tanh()
+            states.append(h)
+        return z, torch.stack(states, 1) * batch.table_mask[..., None]
+
+
+class DualAttention(nn.Module):
+    """Where to look in the table: one attention over words, one over fields, and their product."""
+
+    def __init__(self, D: int, H: int, state_width: int) -> None:
+        super().__init__()
+        self.W_h = nn.Linear(H, H)
+        self.W_s = nn.Linear(state_width, H)
+        self.W_f = nn.Linear(D + 2 * POSITION_WIDTH, H)
+        self.W_q = nn.Linear(state_width, H)
+        _start_at_zero(self.W_s, self.W_q)
+
+    def keys(self, z: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+        return self.W_h(h).tanh(), self.W_f(z).tanh()
+
+    def forward(self, s: Tensor, memory: Memory, hint: Tensor | float = 0.0) -> tuple[Tensor, Tensor, Tensor]:
+        """Word scores tanh(W_s s_t)·tanh(W_h h_i), field scores tanh(W_q s_t)·tanh(W_f z_i), and a_t."""
+        word = (self.W_s(s).tanh() @ memory.word_keys.mT).float() + hint  # (B, T, S)
+        field = (self.W_q(s).tanh() @ memory.field_keys.mT).float()
+        word, field = (scores.masked_fill(~memory.mask[:, None], NEVER) for scores in (word, field))
+        # A product of softmaxes, renormalised, is the softmax of the summed scores.
+        return word.softmax(-1), field.softmax(-1), (word + field).softmax(-1)
+
+
+class Switch(nn.Module):
+    """p_copy = σ(W_c c_t + W_s s_t + W_x x_t + b) (§3.2). Returns the logit inside the σ."""
+
+    def __init__(self, D: int, H: int, state_width: int) -> None:
+        super().__init__()
+        self.W_c = nn.Linear(H, 1, bias=False)
+        self.W_s = nn.Linear(state_width, 1, bias=False)
+        self.W_x = nn.Linear(2 * D + 2 * POSITION_WIDTH, 1)
+        _start_at_zero(self)
+
+    def forward(self, c: Tensor, s: Tensor, x: Tensor) -> Tensor:
+        return (self.W_c(c) + self.W_s(s) + self.W_x(x)).squeeze(-1).float()
+
+
+def decoder_input(embedded: Tensor, runs: Tensor, z: Tensor) -> Tensor:
+    """x_t = [the input token; the field and positions of the table token it matched, or zeros] (§3.2)."""
+    longest, place = runs.max(-1, keepdim=True)  # (B, T, 1)
+    return torch.cat([embedded, z.take_along_dim(place, 1) * (longest > 0)], -1)  # (B, T, D + Z)
+
+
+def copy_distribution(attention: Tensor, table: Tensor, V: int) -> Tensor:
+    """Attention over places, (B, T, S), summed into a distribution over words, (B, T, V)."""
+    B, T, S = attention.shape
+    return attention.new_zeros(B, T, V).scatter_add(-1, table[:, None].expand(B, T, S), attention)
+
+
+def mixture(log_p_vocab: Tensor, p_table: Tensor, gate: Tensor) -> Tensor:
+    """log P(w), where P(w) = (1 - p_copy) P_vocab(w) + p_copy Σ_(i: token i = w) a_ti (§3.2).
+
+    It stays in log space, so a switch that is sure and wrong gives a large loss, not NaN.
+    """
+    log_p_table = torch.where(p_table > 0, p_table.clamp(min=1e-30).log(), NEVER)
+    generated = F.logsigmoid(-gate)[..., None] + log_p_vocab
+    copied = F.logsigmoid(gate)[..., None] + log_p_table
+    return torch.logaddexp(generated, copied)
+
+
+def loss_terms(output: Output, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The two sums of L = -Σ log P(w_t) + λ Σ_(t matched) (1 - p_copy,t) (§3.2)."""
+    log_p = output.log_p(batch.targets[..., None]).squeeze(-1)  # (B, T)
+    return -(log_p * batch.target_mask).sum(), ((1 - output.p_copy) * batch.matched).sum()
+
+
+def generator_loss(output: Output, batch: Batch) -> Tensor:
+    """-Σ log P_vocab(w_t), which is not in the paper. Under the mixture alone, a copied word
+    teaches the generator nothing, though it is the generator that guides the attention."""
+    return -(output.log_p_vocab.gather(-1, batch.targets[..., None]).squeeze(-1) * batch.target_mask).sum()
+
+
+@dataclass
+class State:
+    """What decoding carries from one token to the next."""
+
+    memory: Memory
+    cache: Any  # the generator's
+    runs: Tensor  # (B, K, S), see align.extend_runs
+
+    def follow(self, parents: Tensor) -> None:
+        self.cache.follow(parents)
+        self.runs = self.runs.take_along_dim(parents[..., None], 1)
+
+    def keep(self, rows: Tensor) -> None:
+        self.cache.keep(rows)
+        self.memory, self.runs = Memory(*(tensor[rows] for tensor in self.memory)), self.runs[rows]
+
+
+class CopyModel(nn.Module):
+    """The parts, wired together. With `guided`, the generator's logits join the word attention's scores."""
+
+    def __init__(self, generator: Generator, H: int, guided: bool) -> None:
+        super().__init__()
+        D = generator.wte.embedding_dim
+        self.generator, self.guided = generator, guided
+        self.encoder = FieldGatedEncoder(D, H)
+        self.attention = DualAttention(D, H, generator.width)
+        self.switch: nn.Module = Switch(D, H, generator.width)
+
+    def forward(self, batch: Batch, force: float | None = None) -> Output:
+        """Every step of known sentences at once, for training and for looking inside."""
+        memory = self.encode(batch)
+        runs = [torch.zeros_like(memory.table[:, None])]
+        for tokens in batch.inputs.split(1, dim=1):
+            runs.append(extend_runs(runs[-1], tokens, memory.table, memory.mask))
+        x = decoder_input(self.generator.wte(batch.inputs), torch.cat(runs[1:], 1), memory.z)
+        return self.predict(self.generator(batch, x, memory.h), x, memory, force)
+
+    def encode(self, batch: Batch) -> Memory:
+        z, h = self.encoder(batch, self.generator.wte)
+        return Memory(batch.table, batch.table_mask, z, h, *self.attention.keys(z, h))
+
+    def predict(self, s: Tensor, x: Tensor, memory: Memory, force: float | None) -> Output:
+        """From the generator's state s_t to the next word. `force` sets p_copy by hand."""
+        hint = self.generator.table_logits(s, memory.table) if self.guided else 0.0  # (B, T, S)
+        query = s.tanh()  # a few of GPT-2's dimensions are in the hundreds, and would drown the rest
+        word, field, a = self.attention(query, memory, hint)  # (B, T, S)
+        c = a @ memory.h  # (B, T, H)
+        gate = self.switch(c, query, x)  # (B, T)
+        if force is not None:
+            gate = torch.full_like(gate, force).logit().clamp(NEVER, -NEVER)
+        gate = gate.masked_fill(~memory.mask[:, :1], NEVER)  # an empty table has nothing to copy
+        log_p_vocab = self.generator.logits(s, c).log_softmax(-1, dtype=torch.float32)  # (B, T, V)
+        return Output(memory.table, word, field, a, gate, log_p_vocab)
+
+    def start(self, batch: Batch, room: int) -> State:
+        """Read the tables, ready for `room` tokens of decoding."""
+        memory = self.encode(batch)
+        return State(memory, self.generator.start(batch, memory.h, room), torch.zeros_like(memory.table[:, None]))
+
+    def step(self, tokens: Tensor, state: State, force: float | None = None) -> Output:
+        """The same as `forward`, for one more token of each beam, (B, K)."""
+        memory = state.memory
+        state.runs = extend_runs(state.runs, tokens, memory.table, memory.mask)
+        x = decoder_input(self.generator.wte(tokens), state.runs, memory.z)
+        return self.predict(self.generator.step(tokens, x, state.cache), x, memory, force)

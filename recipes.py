@@ -1,0 +1,57 @@
+"""The settings of a run. docs/recipe.md gives what each is worth."""
+
+import math
+from dataclasses import dataclass, replace
+
+MODELS = ("switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original", "template")
+RECIPES = ("default", "paper")
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = "switch-gpt2"
+    recipe: str = "default"
+    seed: int = 0
+    # What the model reads
+    recase: bool = True  # guess the capitals of lower-cased data, see style.py
+    skip: bool = True  # leave out the attributes that the training sentences hardly quote
+    # The model
+    hidden: int = 256  # the width of the encoder and the attention
+    guided: bool = True  # the generator's logits join the word attention's scores
+    frozen_layers: int = 0  # GPT-2's lowest, which are not fine-tuned
+    dropout: float = 0.0
+    # The loss
+    copy_weight: float = 0.7  # λ
+    generator_weight: float = 1.0  # of the generator's own -log P_vocab(w_t)
+    # Training
+    epochs: int = 3
+    batch_size: int = 4
+    learning_rate: float = 1e-4  # for GPT-2
+    new_learning_rate: float = 3e-4  # for all other layers
+    schedule: bool = True  # warm up, then decay to zero
+    # Decoding
+    beams: int = 1
+    length_reward: float = 0.0
+
+    @property
+    def has_switch(self) -> bool:
+        return self.model.startswith("switch")
+
+
+def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200) -> Settings:
+    """A system's settings. Fewer shots take more epochs, though fewer steps."""
+    settings = Settings(model, recipe)
+    if model not in ("switch-gpt2", "gpt2"):  # no pre-trained generator
+        settings = replace(settings, frozen_layers=0, epochs=10, learning_rate=3e-4, new_learning_rate=1e-3)
+    if "lstm" in model:
+        settings = replace(settings, guided=False, dropout=0.3, epochs=12, batch_size=8, new_learning_rate=3e-3)
+    if recipe == "paper":
+        settings = replace(
+            settings,
+            recase=False, skip=False, hidden=500, guided=False, frozen_layers=0, dropout=0.0, generator_weight=0.0,
+            epochs=12, batch_size=40, learning_rate=3e-4, new_learning_rate=3e-4, schedule=False,
+            beams=1, length_reward=0.0,
+        )  # fmt: skip
+    if not settings.has_switch:
+        settings = replace(settings, copy_weight=0.0, generator_weight=0.0)
+    return replace(settings, epochs=math.ceil(settings.epochs * (200 / shots) ** 0.4))

@@ -1,0 +1,85 @@
+"""All the scores of a set of sentences, and how they are shown."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+import bleu
+import facts
+import paper
+from console import printable
+from corpus import Case, Corpus
+from rouge import rouge_n
+from run import Run
+
+Scores = dict[str, Any]
+TEST_SIZE = 1000  # tables scored by default
+
+
+def overlap(sentences: Sequence[str], references: Sequence[Sequence[str]]) -> Scores:
+    return {
+        "bleu": bleu.corpus_bleu(sentences, references).score,
+        "bleu_interval": list(bleu.interval(sentences, references)),
+        "multi_bleu": bleu.corpus_bleu(sentences, references, "multi-bleu").score,
+        "rouge_4": fmean(rouge_n(*pair, 4).f for pair in zip(sentences, references, strict=True)),
+        "test_size": len(sentences),
+    }
+
+
+def score(run: Run, corpus: Corpus, split: str = "test", size: int = TEST_SIZE) -> tuple[Scores, list[str]]:
+    """Describe the first `size` tables of a split. Returns the scores and the sentences."""
+    cases = styled(run, corpus.cases(split)[:size])
+    sentences = run.describe([case.table for case in cases])
+    scores = overlap(sentences, [case.references for case in cases]) | {
+        "facts": facts.count(cases, [[sentence] for sentence in sentences]),
+        "gold_facts": facts.count(cases, [case.references for case in cases]),
+        "data": corpus.origin,
+        "data_hash": corpus.hash(),
+        "domain": corpus.domain,
+        "split": split,
+        "split_size": len(corpus.cases(split)),
+        "practice": corpus.kind == "practice",
+    }
+    if corpus.kind == "practice":
+        scores["note"] = "made-up practice data: not comparable with the paper's scores"
+    elif run.source.kind != "practice" and split == "test":
+        system = paper.system(run.settings.model, run.settings.copy_weight)
+        scores["paper_bleu"], scores["paper_rouge_4"] = paper.figures(corpus.domain, system, run.source.shots)
+    return scores, sentences
+
+
+def styled(run: Run, cases: Sequence[Case]) -> list[Case]:
+    """A model that writes lower-cased, tokenised text is compared with references written that way."""
+    style = run.style
+    return [Case(style.table(table), [style.reference(text) for text in references]) for table, references in cases]
+
+
+def report(scores: Scores) -> str:
+    low, high = scores["bleu_interval"]
+    lines = [
+        f"BLEU-4   {scores['bleu']:5.1f}  mteval-v13a, 95% interval {low:.1f} to {high:.1f}; "
+        f"multi-bleu {scores['multi_bleu']:.1f}",
+        f"ROUGE-4  {scores['rouge_4']:5.1f}  mean F, no stemming",
+    ]
+    if "facts" in scores:
+        some = "all" if scores["test_size"] == scores["split_size"] else f"the first {scores['test_size']:,} of"
+        where = ", ".join(filter(None, [scores["domain"], scores["data"]]))
+        lines.insert(0, f"Scored on {some} {scores['split_size']:,} {scores['split']} tables: {where}")
+        if "note" in scores:
+            lines.append(f"This is {scores['note']}.")
+        if scores.get("paper_bleu"):
+            rouge, size = scores["paper_rouge_4"], paper.TEST_SIZE.get(scores["domain"])
+            figures = f"BLEU-4 {scores['paper_bleu']}" + (f" and ROUGE-4 {rouge}" if rouge else "")
+            lines.append(f"The paper reports {figures} for this setting" + (f", on {size:,} tables." if size else "."))
+        lines.append(f"\n{'Automatic counts, by matching words':40} model    gold")
+        for key, name in ("quoted", "facts quoted"), ("unsupported", "unsupported numbers and rare words"):
+            lines.append(f"  {name:38}{scores['facts'][key]:6.2f}  {scores['gold_facts'][key]:6.2f}")
+        names = (scores[who]["name_exact"] for who in ("facts", "gold_facts"))
+        lines.append("  {:38}{:5.1f}%  {:5.1f}%".format("name reproduced exactly", *names))
+    if against := scores.get("against"):
+        low, high = against["interval"]
+        lines.append(
+            f"\nAgainst {against['name']}: {against['difference']:+.1f} BLEU, 95% interval {low:+.1f} to {high:+.1f}, "
+            f"p = {against['p_value']:.3f} (paired bootstrap)"
+        )
+    return "\n".join(map(printable, "\n".join(lines).split("\n")))
