@@ -2,11 +2,13 @@
 
 There are two questions. The copy loss asks, with the whole sentence in hand, which tokens
 could have been copied: `align`. The switch asks, knowing only the sentence so far, where its
-latest token stands in the table: `extend_runs`.
+latest token stands in the table: `advance`.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from tiktoken import Encoding
 from torch import Tensor
@@ -61,11 +63,30 @@ def _words(ids: Sequence[int], tokenizer: Encoding) -> list[tuple[int, _Word]]:
     return [(a, tuple(ids[a:b])) for a, b in zip(starts, [*starts[1:], len(ids)], strict=False)]
 
 
-def extend_runs(runs: Tensor, tokens: Tensor, table: Tensor, real: Tensor) -> Tensor:
-    """Read one more token of each sentence, (B, K), against the table, (B, S).
+class Progress(NamedTuple):
+    """Where the sentence so far stands in the table. Each part is (B, K, S): batch, beams, table tokens."""
 
-    runs[b, k, i] counts how many of the latest sentence tokens equal the table's tokens that
-    end at place i. The longest run is the match. It never depends on a later word.
-    """
+    runs: Tensor  # how many of the latest sentence tokens equal the table's tokens that end at this place
+    here: Tensor  # whether the longest such run ends here: the match
+    said: Tensor  # whether this place has ever been the match
+
+
+def no_progress(table: Tensor) -> Progress:
+    zeros = torch.zeros_like(table[:, None])
+    return Progress(zeros, zeros.bool(), zeros.bool())
+
+
+def advance(progress: Progress, tokens: Tensor, table: Tensor, real: Tensor) -> Progress:
+    """Read one more token of each sentence, (B, K), against the table, (B, S). No later word is needed."""
     same = (tokens[..., None] == table[:, None]) & real[:, None]  # (B, K, S)
-    return (F.pad(runs, (1, -1)) + 1) * same
+    runs = (F.pad(progress.runs, (1, -1)) + 1) * same
+    here = same & (runs == runs.amax(-1, keepdim=True))
+    return Progress(runs, here, progress.said | here)
+
+
+def follow_sentence(tokens: Tensor, table: Tensor, real: Tensor) -> Progress:
+    """`advance` over whole sentences, (B, T), with the progress after each token: (B, T, S)."""
+    steps = [no_progress(table)]
+    for column in tokens.split(1, dim=1):
+        steps.append(advance(steps[-1], column, table, real))
+    return Progress(*(torch.cat(part, 1) for part in zip(*steps[1:], strict=True)))

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from align import Progress
 from data import Batch
 from generator import Generator
 from model import NEVER, POSITION_WIDTH, CopyModel, Memory, Output
@@ -81,7 +82,7 @@ class Control(CopyModel):
         nothing = batch.table.new_zeros(*batch.table.shape, 0, dtype=torch.float32)
         return Memory(batch.table, batch.table_mask, nothing, nothing, nothing, nothing)
 
-    def predict(self, s: Tensor, x: Tensor, memory: Memory, force: float | None) -> Output:
+    def predict(self, s: Tensor, x: Tensor, progress: Progress, memory: Memory, force: float | None) -> Output:
         nowhere = s.new_zeros(*s.shape[:2], memory.table.size(1), dtype=torch.float32)  # (B, T, S)
         log_p_vocab = F.log_softmax(self.generator.logits(s, nowhere), -1, dtype=torch.float32)
         return Output(memory.table, nowhere, nowhere, nowhere, nowhere[..., 0] + NEVER, log_p_vocab)

@@ -67,7 +67,9 @@ def command() -> Iterator[None]:
         sys.exit(141)
     except (InputError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
-        note(f"error: {error.filename}: {error.strerror}" if isinstance(error, OSError) and named else f"error: {error}")
+        note(
+            f"error: {error.filename}: {error.strerror}" if isinstance(error, OSError) and named else f"error: {error}"
+        )
         sys.exit(1)
     except RuntimeError as error:
         if "out of memory" not in str(error):  # CUDA raises several types, all with these words

@@ -14,7 +14,9 @@ from files import read_lines
 from tables import Table, attribute_name, clean, parse_box, read_records
 
 SPLITS = ("train", "valid", "test")
-_URL = "https://raw.githubusercontent.com/insomnia1996/PCG/a1412e459ec087c5ce429d62179df6c3c41337a0/data_release/original"
+_URL = (
+    "https://raw.githubusercontent.com/insomnia1996/PCG/a1412e459ec087c5ce429d62179df6c3c41337a0/data_release/original"
+)
 _DOWNLOADS = {  # the test lines, which come last, and the git blob ids of the .box and .summary files
     "humans": (13_587, "836ea6f4ba6c89e65bd5738ed427d8c4f6560694", "4c5d5abb43a8bea24bfda4e3400a05a8b5628f5a"),
     "books": (5_252, "3b652e3b4cf1bb26eab331b4d65053214601ad19", "29d4bef17051ed7ab9687e941cce74029be2493d"),
@@ -46,7 +48,9 @@ class Corpus:
     def shots(self, count: int) -> list[Pair]:
         if count > len(self.train):
             held_out = f" once {len(self.test)} tables are held out" if self.kind == "pairs" else ""
-            raise InputError(f"{self.origin}: --shots is {count}, but there are {len(self.train)} training pairs{held_out}")
+            raise InputError(
+                f"{self.origin}: --shots is {count}, but there are {len(self.train)} training pairs{held_out}"
+            )
         return self.train[:count]
 
     def cases(self, split: str) -> list[Case]:
@@ -100,7 +104,9 @@ def read_pairs(path: str | Path, text_column: str) -> list[Pair]:
     column, records = attribute_name(text_column), read_records(path)
     if not any(column in table for _, table in records):
         columns = ", ".join(dict.fromkeys(attribute for _, table in records[:100] for attribute in table))
-        raise InputError(f"{path}: no column {text_column!r} holds sentences. Give --text-column one of: {columns[:400]}")
+        raise InputError(
+            f"{path}: no column {text_column!r} holds sentences. Give --text-column one of: {columns[:400]}"
+        )
     for place, table in records:
         if column not in table or len(table) == 1:
             raise InputError(f"{place}: has {'only a' if column in table else 'no'} sentence in {text_column!r}")
@@ -121,7 +127,9 @@ def _from_folder(domain: str, root: Path) -> Corpus:
     folder = root / domain / "original_data"
     if not folder.is_dir():
         found = ", ".join(sorted(path.parent.name for path in root.glob("*/original_data"))) or "none"
-        raise InputError(f"{root}: unknown domain {domain!r}, as there is no {domain}/original_data. Domains here: {found}")
+        raise InputError(
+            f"{root}: unknown domain {domain!r}, as there is no {domain}/original_data. Domains here: {found}"
+        )
     train, valid, test = (_read_box_pairs(folder / f"{split}.box", folder / f"{split}.summary") for split in SPLITS)
     return Corpus("folder", str(root.resolve()), domain, train, _single(valid), _single(test))
 

@@ -31,7 +31,9 @@ def unsupported(table: Table, sentence: str, common: Collection[str]) -> list[st
     """The sentence's numbers, and its words outside `common`, that the table does not have."""
     known = set(words(" ".join([*table, *table.values()])))
     stems = {word[:_STEM] for word in known}
-    return [w for w in words(sentence) if w not in known and (w.isdigit() or w not in common and w[:_STEM] not in stems)]
+    return [
+        w for w in words(sentence) if w not in known and (w.isdigit() or w not in common and w[:_STEM] not in stems)
+    ]
 
 
 def has_name(table: Table, sentence: str) -> bool:

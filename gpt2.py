@@ -128,6 +128,7 @@ class GPT2(nn.Module):
     def __init__(self, config: GPT2Config) -> None:
         super().__init__()
         self.config = config
+        self.frozen = 0  # the lowest layers, which backpropagation does not reach
         self.wte = nn.Embedding(config.vocab_size, config.n_embd)
         self.wpe = nn.Embedding(config.n_positions, config.n_embd)
         self.h = nn.ModuleList(Block(config, layer) for layer in range(config.n_layer))
@@ -163,8 +164,10 @@ class GPT2(nn.Module):
     def _read(self, ids: Tensor, layout: _Layout, cache: Cache | None, seen: list[Tensor] | None) -> Tensor:
         positions = layout.visible.sum(-1) - 1  # a token stands after all the others that it sees
         x = layout.pack(self.wte(ids) + self.wpe(positions))  # (N, D)
-        for block in self.h:
+        for layer, block in enumerate(self.h):
             x = block(x, layout, cache, seen)
+            if layer < self.frozen:
+                x = x.detach()
         return layout.unpack(self.ln_f(x))
 
     def logits(self, states: Tensor) -> Tensor:

@@ -82,7 +82,9 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     try:
         return load_file(path)
     except (SafetensorError, OSError) as error:
-        raise InputError(f"{path}: missing or damaged ({error}). Replace it, or delete it if it was downloaded") from None
+        raise InputError(
+            f"{path}: missing or damaged ({error}). Replace it, or delete it if it was downloaded"
+        ) from None
 
 
 def assign(module: nn.Module, weights: dict[str, Tensor], path: Path) -> None:

@@ -12,9 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from align import extend_runs
+from align import Progress, advance, follow_sentence, no_progress
 from data import MAX_POSITION, Batch
 from generator import Generator
+from guide import Guide
 
 POSITION_WIDTH = 5
 NEVER = -1e4  # a logit whose probability is exactly 0, yet finite, so that no gradient is NaN
@@ -141,10 +142,10 @@ class Switch(nn.Module):
         return (self.W_c(c) + self.W_s(s) + self.W_x(x)).squeeze(-1).float()
 
 
-def decoder_input(embedded: Tensor, runs: Tensor, z: Tensor) -> Tensor:
+def decoder_input(embedded: Tensor, here: Tensor, z: Tensor) -> Tensor:
     """x_t = [the input token; the field and positions of the table token it matched, or zeros] (§3.2)."""
-    longest, place = runs.max(-1, keepdim=True)  # (B, T, 1)
-    return torch.cat([embedded, z.take_along_dim(place, 1) * (longest > 0)], -1)  # (B, T, D + Z)
+    found, place = here.max(-1, keepdim=True)  # (B, T, 1) the first, if the table has the phrase twice
+    return torch.cat([embedded, z.take_along_dim(place, 1) * found], -1)  # (B, T, D + Z)
 
 
 def copy_distribution(attention: Tensor, table: Tensor, V: int) -> Tensor:
@@ -182,24 +183,25 @@ class State:
 
     memory: Memory
     cache: Any  # the generator's
-    runs: Tensor  # (B, K, S), see align.extend_runs
+    progress: Progress
 
     def follow(self, parents: Tensor) -> None:
         self.cache.follow(parents)
-        self.runs = self.runs.take_along_dim(parents[..., None], 1)
+        self.progress = Progress(*(part.take_along_dim(parents[..., None], 1) for part in self.progress))
 
     def keep(self, rows: Tensor) -> None:
         self.cache.keep(rows)
-        self.memory, self.runs = Memory(*(tensor[rows] for tensor in self.memory)), self.runs[rows]
+        self.memory = Memory(*(part[rows] for part in self.memory))
+        self.progress = Progress(*(part[rows] for part in self.progress))
 
 
 class CopyModel(nn.Module):
-    """The parts, wired together. With `guided`, the generator's logits join the word attention's scores."""
+    """The parts, wired together."""
 
-    def __init__(self, generator: Generator, H: int, guided: bool) -> None:
+    def __init__(self, generator: Generator, H: int, guide: Guide | None = None) -> None:
         super().__init__()
         D = generator.wte.embedding_dim
-        self.generator, self.guided = generator, guided
+        self.generator, self.guide = generator, guide
         self.encoder = FieldGatedEncoder(D, H)
         self.attention = DualAttention(D, H, generator.width)
         self.switch: nn.Module = Switch(D, H, generator.width)
@@ -207,19 +209,17 @@ class CopyModel(nn.Module):
     def forward(self, batch: Batch, force: float | None = None) -> Output:
         """Every step of known sentences at once, for training and for looking inside."""
         memory = self.encode(batch)
-        runs = [torch.zeros_like(memory.table[:, None])]
-        for tokens in batch.inputs.split(1, dim=1):
-            runs.append(extend_runs(runs[-1], tokens, memory.table, memory.mask))
-        x = decoder_input(self.generator.wte(batch.inputs), torch.cat(runs[1:], 1), memory.z)
-        return self.predict(self.generator(batch, x, memory.h), x, memory, force)
+        progress = follow_sentence(batch.inputs, memory.table, memory.mask)
+        x = decoder_input(self.generator.wte(batch.inputs), progress.here, memory.z)
+        return self.predict(self.generator(batch, x, memory.h), x, progress, memory, force)
 
     def encode(self, batch: Batch) -> Memory:
         z, h = self.encoder(batch, self.generator.wte)
         return Memory(batch.table, batch.table_mask, z, h, *self.attention.keys(z, h))
 
-    def predict(self, s: Tensor, x: Tensor, memory: Memory, force: float | None) -> Output:
+    def predict(self, s: Tensor, x: Tensor, progress: Progress, memory: Memory, force: float | None) -> Output:
         """From the generator's state s_t to the next word. `force` sets p_copy by hand."""
-        hint = self.generator.table_logits(s, memory.table) if self.guided else 0.0  # (B, T, S)
+        hint = self.guide(s, progress, memory.table, self.generator) if self.guide else 0.0  # not in the paper
         query = s.tanh()  # a few of GPT-2's dimensions are in the hundreds, and would drown the rest
         word, field, a = self.attention(query, memory, hint)  # (B, T, S)
         c = a @ memory.h  # (B, T, H)
@@ -233,11 +233,11 @@ class CopyModel(nn.Module):
     def start(self, batch: Batch, room: int) -> State:
         """Read the tables, ready for `room` tokens of decoding."""
         memory = self.encode(batch)
-        return State(memory, self.generator.start(batch, memory.h, room), torch.zeros_like(memory.table[:, None]))
+        return State(memory, self.generator.start(batch, memory.h, room), no_progress(memory.table))
 
     def step(self, tokens: Tensor, state: State, force: float | None = None) -> Output:
         """The same as `forward`, for one more token of each beam, (B, K)."""
         memory = state.memory
-        state.runs = extend_runs(state.runs, tokens, memory.table, memory.mask)
-        x = decoder_input(self.generator.wte(tokens), state.runs, memory.z)
-        return self.predict(self.generator.step(tokens, x, state.cache), x, memory, force)
+        state.progress = advance(state.progress, tokens, memory.table, memory.mask)
+        x = decoder_input(self.generator.wte(tokens), state.progress.here, memory.z)
+        return self.predict(self.generator.step(tokens, x, state.cache), x, state.progress, memory, force)

@@ -9,7 +9,7 @@ from random import Random
 
 from tables import Table
 
-_SYLLABLES = [c + v for c in "bdfgjklmnprstvz" for v in "aeiou"] + ["an", "el", "i", "or", "us", "dri", "sen"]
+SYLLABLES = [c + v for c in "bdfgjklmnprstvz" for v in "aeiou"] + ["an", "el", "i", "or", "us", "dri", "sen"]
 _MONTHS = "january february march april may june july august september october november december".split()
 _COUNTRIES = {
     "indonesia": "an indonesian",
@@ -20,6 +20,16 @@ _COUNTRIES = {
     "japan": "a japanese",
     "canada": "a canadian",
     "norway": "a norwegian",
+}
+# The example of the paper's Table 2, from Wikipedia (CC BY-SA). It is never part of the practice data.
+TABLE_2 = {
+    "name": "andri ibo",
+    "fullname": "andri ibo",
+    "birth date": "3 april 1990",
+    "birth place": "sentani , jayapura , indonesia",
+    "height": "173 cm",
+    "currentclub": "persipura jayapura",
+    "position": "defender",
 }
 
 
@@ -32,7 +42,7 @@ def pairs(domain: str, split: str, count: int, seed: int = 0) -> list[tuple[Tabl
 
 
 def _name(random: Random, words: int) -> str:
-    return " ".join("".join(random.choices(_SYLLABLES, k=random.randint(2, 3))) for _ in range(words))
+    return " ".join("".join(random.choices(SYLLABLES, k=random.randint(2, 3))) for _ in range(words))
 
 
 def _maybe(random: Random, value: str, chance: float = 0.8) -> str:
@@ -85,7 +95,9 @@ def _book(random: Random) -> tuple[Table, str]:
         "pages": _maybe(random, str(random.randint(90, 700)), 0.5),
     }
     novel = f"{table['genre']} novel".strip()
-    opening = random.choice([f"{name} is a {novel} by {author}", f"{name} is {_COUNTRIES[country]} {novel} by {author}"])
+    opening = random.choice(
+        [f"{name} is a {novel} by {author}", f"{name} is {_COUNTRIES[country]} {novel} by {author}"]
+    )
     published = _with(" by {}", table["publisher"]) + f" on {said}" * bool(table["release date"])
     return table, f"{opening}{_with(' , published{}', published)} ."
 

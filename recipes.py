@@ -17,8 +17,9 @@ class Settings:
     skip: bool = True  # leave out the attributes that the training sentences hardly quote
     # The model
     hidden: int = 256  # the width of the encoder and the attention
-    guided: bool = True  # the generator's logits join the word attention's scores
-    frozen_layers: int = 0  # GPT-2's lowest, which are not fine-tuned
+    coverage: bool = True  # the two hints of guide.py
+    ask_generator: bool = True
+    frozen_layers: int = 6  # GPT-2's lowest, which are not fine-tuned
     dropout: float = 0.0
     # The loss
     copy_weight: float = 0.7  # λ
@@ -26,12 +27,12 @@ class Settings:
     # Training
     epochs: int = 3
     batch_size: int = 4
-    learning_rate: float = 1e-4  # for GPT-2
+    learning_rate: float = 2e-4  # for GPT-2
     new_learning_rate: float = 3e-4  # for all other layers
     schedule: bool = True  # warm up, then decay to zero
     # Decoding
-    beams: int = 1
-    length_reward: float = 0.0
+    beams: int = 3
+    length_reward: float = 1.5
 
     @property
     def has_switch(self) -> bool:
@@ -44,11 +45,12 @@ def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200
     if model not in ("switch-gpt2", "gpt2"):  # no pre-trained generator
         settings = replace(settings, frozen_layers=0, epochs=10, learning_rate=3e-4, new_learning_rate=1e-3)
     if "lstm" in model:
-        settings = replace(settings, guided=False, dropout=0.3, epochs=12, batch_size=8, new_learning_rate=3e-3)
+        settings = replace(settings, ask_generator=False, dropout=0.3, epochs=12, batch_size=8, new_learning_rate=3e-3)
     if recipe == "paper":
         settings = replace(
             settings,
-            recase=False, skip=False, hidden=500, guided=False, frozen_layers=0, dropout=0.0, generator_weight=0.0,
+            recase=False, skip=False, hidden=500, coverage=False, ask_generator=False, frozen_layers=0, dropout=0.0,
+            generator_weight=0.0,
             epochs=12, batch_size=40, learning_rate=3e-4, new_learning_rate=3e-4, schedule=False,
             beams=1, length_reward=0.0,
         )  # fmt: skip

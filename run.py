@@ -17,7 +17,7 @@ from search import beam_search
 from style import Style
 from tables import Record, Table, clean_all
 
-_ROWS = 128  # tables times beams, decoded at once
+_ROWS = 64  # tables times beams, decoded at once
 _CHUNK = 1024  # tables tokenised at once, so that memory does not grow with the input
 
 
@@ -78,10 +78,11 @@ class Run:
             examples = {i: self.encode(table) for i, table in enumerate(tables[start : start + _CHUNK], start)}
             cut += sum(example.cut for example in examples.values())
             order = sorted(examples, key=lambda i: len(examples[i].context))  # like lengths need little padding
-            for batch in (order[i : i + size] for i in range(0, len(order), size)):
-                for i, ids in zip(batch, self.decode([examples[i] for i in batch], force), strict=True):
-                    sentences[i] = self.text(ids)
-                show(done := done + len(batch))
+            with hardware.mixed_precision(self.device):  # around all the batches, the weights are cast once
+                for batch in (order[i : i + size] for i in range(0, len(order), size)):
+                    for i, ids in zip(batch, self.decode([examples[i] for i in batch], force), strict=True):
+                        sentences[i] = self.text(ids)
+                    show(done := done + len(batch))
         warn_of_cut(cut, len(tables))
         return sentences
 

@@ -62,7 +62,9 @@ def _train(args: argparse.Namespace) -> None:
 def _show_samples(run: Run, cases: list[corpus.Case], sentences: list[str]) -> None:
     print("\nSamples" + ", with the copied words in [brackets]" * run.settings.has_switch)
     for (table, references), sentence in zip(cases, sentences, strict=False):
-        print("  model:", explain.trace(run, table, sentence).marked() if run.settings.has_switch else printable(sentence))
+        print(
+            "  model:", explain.trace(run, table, sentence).marked() if run.settings.has_switch else printable(sentence)
+        )
         print("  gold: ", printable(references[0]))
 
 
@@ -74,7 +76,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--data", metavar="DIR", help="a folder of domains (default: $FEWSHOT_NLG_DATA, or download)")
     parser.add_argument("--text-column", metavar="NAME", default="text", help="where --pairs has its sentences (text)")
     parser.add_argument("--shots", type=positive, metavar="N", help="pairs to train on (200, or all of --pairs)")
-    parser.add_argument("--model", choices=recipes.MODELS, default="switch-gpt2", help="default: the paper's full model")
+    parser.add_argument(
+        "--model", choices=recipes.MODELS, default="switch-gpt2", help="default: the paper's full model"
+    )
     parser.add_argument("--recipe", choices=recipes.RECIPES, default="default", help="our settings, or the paper's")
     parser.add_argument("--copy-weight", type=float, metavar="W", help="the weight of the copy loss (0.7)")
     parser.add_argument("--epochs", type=positive, metavar="N", help="default: chosen from the number of shots")
@@ -82,7 +86,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT, help="a folder, or a huggingface.co name")
     parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
     parser.add_argument("--out", type=Path, metavar="RUN", help="a new folder for the run (default: one in runs/)")
-    parser.add_argument("--test-size", type=positive, default=scoring.TEST_SIZE, metavar="N", help="score at most N (1000)")
+    parser.add_argument(
+        "--test-size", type=positive, default=scoring.TEST_SIZE, metavar="N", help="score at most N (1000)"
+    )
     args = parser.parse_args(argv)
     if args.pairs and args.data:
         parser.error("--data goes with --domain, not with --pairs")

@@ -30,7 +30,9 @@ class Losses(NamedTuple):
     copy: Tensor  # 1 - p_copy at matched tokens, before λ
 
 
-def new_run(settings: Settings, pairs: Sequence[Pair], gpt2: GPT2, tokenizer: Encoding, source: Source | None = None) -> Run:
+def new_run(
+    settings: Settings, pairs: Sequence[Pair], gpt2: GPT2, tokenizer: Encoding, source: Source | None = None
+) -> Run:
     """An untrained run. It takes `gpt2` over, so training changes it."""
     if gpt2.config.n_positions < (needed := MAX_CONTEXT + MAX_SENTENCE + 10):
         raise InputError(f"this GPT-2 has {gpt2.config.n_positions} positions, and a table and sentence need {needed}")
@@ -53,7 +55,7 @@ def steps(model: CopyModel, examples: Sequence[Example], settings: Settings) -> 
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: _rate(i, total) if settings.schedule else 1)
     scaler = torch.amp.GradScaler(device.type, enabled=hardware.precision(device) == torch.float16)
 
-    for chosen in _batches(examples, settings):
+    for chosen in batches(examples, settings):
         model.train()
         tokens = sum(len(example.sentence) for example in chosen)
         sums = torch.zeros(2, device=device)
@@ -86,7 +88,7 @@ def _rate(step: int, total: int) -> float:
     return min((step + 1) / (0.1 * total), (total - step) / (0.9 * total), 1)
 
 
-def _batches(examples: Sequence[Example], settings: Settings) -> Iterator[list[Example]]:
+def batches(examples: Sequence[Example], settings: Settings) -> Iterator[list[Example]]:
     random = Random(settings.seed)
     for _ in range(settings.epochs):
         shuffled = random.sample(examples, len(examples))

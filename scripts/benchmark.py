@@ -1,0 +1,242 @@
+"""Time this project against transformers' GPT2LMHeadModel, alternating between the two.
+
+python scripts/benchmark.py --data DIR [--json]
+
+Both get the same pairs, batch sizes, threads and precision. transformers runs twice: as it is
+ordinarily used, on whole tables with every layer fine-tuned, and "matched", on our shorter
+input with our frozen layers. Each contender lives in a process of its own, for its peak memory.
+"""
+
+import argparse
+import json
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import checkpoint
+import corpus
+import data
+import gpt2_loader
+import hardware
+import recipes
+import training
+from console import command, note, positive
+from data import Example
+from gpt2 import GPT2, GPT2Config
+from run import Run
+from search import beam_search
+
+_CONTENDERS = "ours", "transformers", "transformers_matched"
+_DECODE_BATCH = 64
+_NEW_TOKENS = 32  # about a sentence. Fixed, so that no one gains by writing less
+Timing = dict[str, float]
+
+
+def _timed(work: Callable[[], Any], device: torch.device) -> float:
+    torch.get_device_module(device).synchronize()
+    start = time.perf_counter()
+    work()
+    torch.get_device_module(device).synchronize()
+    return time.perf_counter() - start
+
+
+def _peak_gb(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+class _Ours:
+    def __init__(self, run: Run, examples: list[Example], device: torch.device) -> None:
+        self.model, self.device = run.model.to(device), device
+        self.end, self.frozen = run.tokenizer.eot_token, run.settings.frozen_layers
+        self._steps = training.steps(self.model, examples, replace(run.settings, epochs=1000))
+
+    def train_step(self) -> None:
+        next(self._steps)
+
+    def decode(self, examples: list[Example]) -> None:
+        beam_search(self.model.eval(), data.collate(examples).to(self.device), end=-1, max_tokens=_NEW_TOKENS)
+
+
+class _Transformers:
+    """Mixed precision, fused AdamW, a frozen embedding, no dropout, batches padded to their longest."""
+
+    def __init__(self, run: Run, examples: list[Example], device: torch.device, source: str | None) -> None:
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        options, make = {"attn_pdrop": 0.0, "embd_pdrop": 0.0, "resid_pdrop": 0.0}, transformers.GPT2LMHeadModel
+        if source:
+            self.model = make.from_pretrained(gpt2_loader.locate(source), **options).to(device)
+        else:
+            self.model = make(transformers.GPT2Config(**vars(run.sizes), **options)).to(device)
+        body, self.device = self.model.transformer, device
+        self.end, self.frozen = run.tokenizer.eot_token, run.settings.frozen_layers
+        for module in body.wte, *([body.wpe, body.h[: self.frozen]] if self.frozen else []):
+            module.requires_grad_(False)
+        self._weights = [weight for weight in self.model.parameters() if weight.requires_grad]
+        self._optimizer = torch.optim.AdamW(self._weights, lr=1e-4, fused=True)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=hardware.precision(device) == torch.float16)
+        self._batches = training.batches(examples, replace(run.settings, epochs=1000))  # the same as ours
+
+    def _pad(self, rows: list[list[int]], value: int, side: str) -> torch.Tensor:
+        tensors = [torch.tensor(row) for row in rows]
+        return torch.nn.utils.rnn.pad_sequence(tensors, True, value, side).to(self.device)
+
+    def train_step(self) -> None:
+        batch = next(self._batches)
+        ids = self._pad([e.context + e.sentence for e in batch], self.end, "right")
+        labels = self._pad([[-100] * len(e.context) + e.sentence for e in batch], -100, "right")
+        with hardware.mixed_precision(self.device):  # padding on the right needs no mask
+            loss = self.model.train()(ids, labels=labels, use_cache=False).loss
+        self._scaler.scale(loss).backward()
+        self._scaler.unscale_(self._optimizer)
+        torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self._optimizer.zero_grad()
+
+    def decode(self, examples: list[Example]) -> None:
+        ids = self._pad([e.context for e in examples], -1, "left")
+        self.model.requires_grad_(True)  # autocast keeps its cast copies only of such weights
+        lengths = {"min_new_tokens": _NEW_TOKENS, "max_new_tokens": _NEW_TOKENS, "pad_token_id": self.end}
+        self.model.eval().generate(ids.clamp(min=0), attention_mask=ids >= 0, do_sample=False, **lengths)
+        trained = set(self._weights)
+        for weight in self.model.parameters():
+            weight.requires_grad_(weight in trained)
+
+
+@cache
+def _contender(name: str, flags: str) -> tuple[_Ours | _Transformers, Run, list[Example], list[Example]]:
+    args = argparse.Namespace(**json.loads(flags))
+    device, found = hardware.choose_device(args.device), corpus.find("humans", args.data)
+    pairs, settings = found.train[:200], recipes.choose()
+    if name == "transformers":
+        settings = replace(settings, skip=False, recase=False, frozen_layers=0)
+    if args.random:
+        tokenizer = gpt2_loader.read_vocabulary(args.random)
+        run = training.new_run(settings, pairs, GPT2(GPT2Config(vocab_size=tokenizer.n_vocab)), tokenizer)
+    else:
+        run = training.new_run(settings, pairs, *gpt2_loader.load(args.gpt2))
+    examples, tables = [run.encode(*pair) for pair in pairs], [run.encode(c.table) for c in found.test[: args.tables]]
+    tables.sort(key=lambda example: len(example.context))
+    if name == "ours":
+        return _Ours(run, examples, device), run, examples, tables
+    run.network = None
+    return _Transformers(run, examples, device, None if args.random else args.gpt2), run, examples, tables
+
+
+def _measure(name: str, flags: str, task: str, steps: int) -> Timing:
+    """One round of one contender. The operations counted are GPT-2's matrix products on real tokens."""
+    contender, run, examples, tables = _contender(name, flags)
+    D, layers = run.sizes.n_embd, run.sizes.n_layer
+    layer, head, device = 24 * D * D, 2 * D * run.sizes.vocab_size, contender.device
+    used = examples if task == "train" else tables
+    context = sum(len(e.context) for e in used) / len(used)
+    if task == "train":
+        count, sentence = steps * run.settings.batch_size, sum(len(e.sentence) for e in used) / len(used)
+        seconds = sum(_timed(contender.train_step, device) for _ in range(steps))
+        work = (context + sentence) * layer * (3 * layers - 2 * contender.frozen) + sentence * 2 * head
+    else:
+        count, sentence = len(tables), _NEW_TOKENS
+
+        def decode_all() -> None:
+            with hardware.mixed_precision(device):
+                for i in range(0, count, _DECODE_BATCH):
+                    contender.decode(tables[i : i + _DECODE_BATCH])
+
+        seconds = _timed(decode_all, device)
+        work = (context + sentence) * layer * layers + sentence * head
+    rate = count / seconds
+    return {"per_second": rate, "tokens": context + sentence, "gflops": rate * work / 1e9, "peak_gb": _peak_gb(device)}
+
+
+def _matmul_gflops(device: torch.device) -> float:
+    n = 8192 if device.type == "cuda" else 1536
+    x = torch.randn(n, n, device=device, dtype=hardware.precision(device))
+    return 2 * n**3 / min(_timed(lambda: x @ x, device) for _ in range(10)) / 1e9
+
+
+def _compare(args: argparse.Namespace, device: torch.device) -> dict[str, Any]:
+    flags, spawn = json.dumps(vars(args), default=str), multiprocessing.get_context("spawn")
+    result: dict[str, Any] = {"hardware": hardware.summary(device), "matmul_gflops": _matmul_gflops(device)}
+    result["data"] = corpus.find("humans", args.data).kind
+    for task in "train", "decode":
+        pools = {name: ProcessPoolExecutor(1, spawn) for name in _CONTENDERS}
+        rounds: dict[str, list[Timing]] = {name: [] for name in pools}
+        if task == "train":  # the first steps allocate the optimiser's state
+            for name, pool in pools.items():
+                pool.submit(_measure, name, flags, task, 2).result()
+        for number in range(1, args.rounds + 1):
+            note(f"{task}: round {number} of {args.rounds}")
+            for name, pool in pools.items():
+                rounds[name].append(pool.submit(_measure, name, flags, task, args.steps).result())
+        result[task] = {}
+        for name, timings in rounds.items():
+            pools[name].shutdown()
+            row = result[task][name] = {key: median(timing[key] for timing in timings) for key in timings[0]}
+            row |= {"peak_gb": timings[-1]["peak_gb"], "matmul_share": row["gflops"] / result["matmul_gflops"]}
+        for name, key in ("transformers", f"{task}_speedup"), ("transformers_matched", f"{task}_speedup_matched"):
+            ratios = [a["per_second"] / b["per_second"] for a, b in zip(rounds["ours"], rounds[name], strict=True)]
+            result |= {key: median(ratios), f"{key}_range": [min(ratios), max(ratios)]}
+    return result
+
+
+def _scaling(args: argparse.Namespace, device: torch.device) -> dict[str, Any]:
+    """A trained run describes some tables, and then the same ten times over."""
+    run, found = checkpoint.load(args.scaling, device), corpus.find("humans", args.data)
+    tables = [case.table for case in found.test[: args.tables]]
+    run.describe(tables[:2])
+    once, memory = _timed(lambda: run.describe(tables), device), _peak_gb(device)
+    ratio = _timed(lambda: run.describe(tables * 10), device) / once
+    return {"tables": len(tables), "seconds": once, "time_ratio": ratio, "peak_gb": [memory, _peak_gb(device)]}
+
+
+def _report(result: dict[str, Any]) -> str:
+    lines = [f"{result['hardware']}; matrix products at {result['matmul_gflops']:.0f} GFLOPS; data: {result['data']}"]
+    for task, unit in ("train", "examples"), ("decode", "tables"):
+        lines.append(f"\n{task:22}{unit + '/s':>11}  tokens each  peak GB  of matrix rate")
+        for name, row in result[task].items():
+            cells = row["per_second"], row["tokens"], row["peak_gb"], row["matmul_share"]
+            lines.append("  {:20}{:11.2f}{:13.0f}{:9.1f}{:16.0%}".format(name, *cells))
+        total, same = result[f"{task}_speedup"], result[f"{task}_speedup_matched"]
+        fewer = "fewer tokens" + " and frozen layers" * (task == "train")
+        lines.append(f"  {total:.2f} x transformers: {total / same:.2f} x from {fewer}, {same:.2f} x from the code")
+    return "\n".join(lines)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", metavar="DIR", help="as for train.py")
+    parser.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT, help="as for train.py")
+    parser.add_argument(
+        "--random", type=Path, metavar="VOCAB", help="random weights, with this vocab.json: no download"
+    )
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--rounds", type=positive, default=3, metavar="N")
+    parser.add_argument("--steps", type=positive, default=5, metavar="N", help="training steps in a round")
+    parser.add_argument("--tables", type=positive, default=64, metavar="N", help="tables decoded in a round")
+    parser.add_argument("--scaling", metavar="RUN", help="instead, time a run on ten times as many tables, as JSON")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    args = parser.parse_args(argv)
+    with command():
+        result = (_scaling if args.scaling else _compare)(args, hardware.choose_device(args.device))
+        print(json.dumps(result) if args.json or args.scaling else _report(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,169 @@
+"""Rewrite the tables of docs/results.md and README.md, and results/bleu.png, from results/runs.jsonl.
+
+Only what stands between <!-- table: NAME --> and <!-- end --> is replaced.
+"""
+
+import argparse
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+
+from matplotlib.figure import Figure
+
+from reproduce import ROOT, Record, read_records  # which also puts the root on the path
+
+# isort: split
+
+import paper
+from console import InputError, command
+from files import read_text, write_text
+
+FULL = "switch-gpt2"
+SYSTEMS = "template", "lstm-original", "lstm", "switch-lstm", "switch-scratch", "gpt2", paper.NO_COPY_LOSS, FULL
+_COLOURS = "#999999", "#CC79A7", "#E69F00", "#009E73", "#56B4E9", "#000000", "#D55E00", "#0072B2"
+_CLAIMS = {  # the better system, the worse, and the margin that the paper claims
+    "The switch adds over 10 BLEU": ("switch-lstm", "lstm", 10),
+    "The language model adds over 8 more": (FULL, "switch-lstm", 8),
+    "The copy loss adds over 4": (FULL, paper.NO_COPY_LOSS, 4),
+    "A generator from scratch is worse than the LSTM with a switch": ("switch-lstm", "switch-scratch", 0),
+}
+_MISSING = "not run"
+
+
+def cell(
+    records: list[Record], system: str, shots: int, domain: str = "humans", recipe: str = "default"
+) -> list[Record]:
+    """The runs of one cell, a seed each. Only runs on the domain's latest test data are comparable."""
+    ours = [r for r in records if r["domain"] == domain]
+    return [
+        r
+        for r in ours
+        if (paper.system(r["model"], r["copy_weight"]), r["shots"], r["recipe"]) == (system, shots, recipe)
+        and (r["data_hash"], r["test_size"]) == (ours[-1]["data_hash"], ours[-1]["test_size"])
+    ]
+
+
+def _mean(values: list[float], digits: int = 1) -> str:
+    if not values:
+        return _MISSING
+    return f"{fmean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
+
+
+def _table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    lines = [
+        " | ".join(str(text).replace("|", "\\|") for text in row) for row in [header, ["---"] * len(header), *rows]
+    ]
+    return "\n".join(f"| {line} |" for line in lines)
+
+
+def _scores(records: list[Record], domain: str, key: str, systems: Sequence[str] = SYSTEMS) -> str:
+    def text(system: str, shots: int) -> str:
+        theirs = paper.figures(domain, system, shots)[key == "rouge_4"]
+        ours = "quoted" if system == "pivot" else _mean([r[key] for r in cell(records, system, shots, domain)])
+        return ours + (f" ({theirs})" if theirs else "") if theirs or system != "pivot" else "-"
+
+    rows = [[f"`{system}`", *(text(system, shots) for shots in paper.SHOTS)] for system in systems]
+    return _table(["System: ours (paper)", *(f"{shots} shots" for shots in paper.SHOTS)], rows)
+
+
+def _claims(records: list[Record]) -> str:
+    rows = []
+    for claim, (better, worse, margin) in _CLAIMS.items():
+        sides = {n: [[r["bleu"] for r in cell(records, system, n)] for system in (better, worse)] for n in paper.SHOTS}
+        gaps = {n: fmean(a) - fmean(b) for n, (a, b) in sides.items() if a and b}
+        theirs = [
+            (paper.figures("humans", better, n)[0] or 0) - (paper.figures("humans", worse, n)[0] or 0) for n in sides
+        ]
+        verdict = _MISSING
+        if gaps:
+            mean = fmean(gaps.values())
+            verdict = f"**{'yes' if mean > margin else 'no'}**, {mean:+.1f}" + " so far" * (len(gaps) < len(sides))
+        rows.append(
+            [claim, f"{fmean(theirs):+.1f}", *(f"{gaps[n]:+.1f}" if n in gaps else _MISSING for n in sides), verdict]
+        )
+    return _table(["Claim", "Paper's mean", *paper.SHOTS, "Borne out, by our mean"], rows)
+
+
+def _facts(records: list[Record]) -> str:
+    rows = []
+    named = [(f"`{system}`", "facts", cell(records, system, 200)) for system in SYSTEMS]
+    for name, who, runs in [("gold sentences", "gold_facts", cell(records, FULL, 200)[:1]), *named]:
+        counts = (("quoted", 2), ("unsupported", 2), ("name_exact", 1))
+        rows.append([name, *(_mean([r[who][key] for r in runs], digits) for key, digits in counts)])
+    return _table(["200 shots", "Facts quoted", "Unsupported words", "Name exact, %"], rows)
+
+
+def _headline(records: list[Record], recipes: Sequence[str]) -> str:
+    rows: list[list[object]] = []
+    for system, recipe in [(FULL, "default"), ("gpt2", "default"), *((FULL, recipe) for recipe in recipes)]:
+        runs = cell(records, system, 200, recipe=recipe)
+        name = f"`--model {system}`" if recipe == "default" else f"`--recipe {recipe}`"
+        scores = (_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4"))
+        unsupported, minutes = [r["facts"]["unsupported"] for r in runs], [r["seconds"] / 60 for r in runs]
+        rows.append([name, len(runs), *scores, _mean(unsupported, 2), _mean(minutes)])
+    rows.append(["The paper, on its 13,587 test pairs", "", *paper.figures("humans", FULL, 200), "", ""])
+    return _table(["Humans, 200 shots", "Seeds", "BLEU-4", "ROUGE-4", "Unsupported words", "Minutes"], rows)
+
+
+def tables(records: list[Record]) -> dict[str, str]:
+    sentences = [(system, cell(records, system, 200)) for system in SYSTEMS]
+    return {
+        "headline": _headline(records, []),
+        "recipes": _headline(records, ["paper"]),
+        "bleu": _scores(records, "humans", "bleu"),
+        "rouge": _scores(records, "humans", "rouge_4"),
+        "claims": _claims(records),
+        "facts": _facts(records),
+        "sentences": _table(
+            ["200 shots", "Sentence"], [[f"`{s}`", runs[0]["table_2"] if runs else _MISSING] for s, runs in sentences]
+        ),
+        "wikibio": _scores(records, "wikibio", "bleu", [FULL, "pivot"]),
+        "books": _scores(records, "books", "bleu"),
+        "songs": _scores(records, "songs", "bleu"),
+    }
+
+
+def fill(page: Path, records: list[Record]) -> str:
+    made = tables(records)
+
+    def block(match: re.Match[str]) -> str:
+        if match[1] not in made:
+            raise InputError(f"{page}: there is no table {match[1]!r}")
+        return f"<!-- table: {match[1]} -->\n{made[match[1]]}\n<!-- end -->"
+
+    return re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", block, read_text(page), flags=re.DOTALL)
+
+
+def plot(records: list[Record]) -> Figure:
+    """BLEU against shots on Humans: our runs beside the paper's figures."""
+    figure = Figure(figsize=(9, 4.6), dpi=90, layout="constrained")
+    ours, theirs = figure.subplots(1, 2, sharey=True)
+    for system, colour, marker in zip(SYSTEMS, _COLOURS, "_xv^D+so", strict=True):
+        runs = [cell(records, system, shots) for shots in paper.SHOTS]
+        measured = [fmean(r["bleu"] for r in each) if each else float("nan") for each in runs]
+        quoted = [paper.figures("humans", system, shots)[0] or float("nan") for shots in paper.SHOTS]
+        for ax, values in (ours, measured), (theirs, quoted):
+            ax.plot(paper.SHOTS, values, marker=marker, color=colour, label=system)
+    size = next((r["test_size"] for r in reversed(records) if r["domain"] == "humans"), 0)
+    for ax, title in (ours, f"Ours, on {size:,} test pairs"), (theirs, "The paper's, on 13,587"):
+        ax.set(title=title, xscale="log", xlabel="training pairs", ylim=(0, 50))
+        ax.set_xticks(paper.SHOTS, [str(shots) for shots in paper.SHOTS])
+        ax.minorticks_off()
+        ax.grid(alpha=0.3)
+    ours.set_ylabel("BLEU-4, Humans")
+    figure.legend(*ours.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    with command():
+        records = read_records(ROOT / "results" / "runs.jsonl")
+        for page in ROOT / "docs" / "results.md", ROOT / "README.md":
+            write_text(page, fill(page, records))
+        plot(records).savefig(ROOT / "results" / "bleu.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+import json
+import os
+import socket
+import threading
+from dataclasses import asdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+import checkpoint
+import download
+import gpt2_loader
+import practice
+import tiny
+
+SHARED_DATA = os.environ.get("FEWSHOT_NLG_DATA") and Path(os.environ["FEWSHOT_NLG_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _float32():
+    """Exact comparisons need float32, whatever the hardware. Tests of mixed precision undo this."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEWSHOT_NLG_FLOAT32", "1")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path, refusing_url):
+    """Each test has its own folder and cache, and both downloads point at a local port that refuses."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FEWSHOT_NLG_DATA", raising=False)
+    monkeypatch.setenv("FEWSHOT_NLG_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("FEWSHOT_NLG_DATA_URL", refusing_url)
+    monkeypatch.setenv("HF_ENDPOINT", refusing_url)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture(scope="session")
+def refusing_url():
+    with socket.socket() as reserved:  # bound, and not listening
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pytest.fixture
+def server():
+    """Serves server.files[path]. server.cut names paths that stop halfway; server.headers are added."""
+    state = SimpleNamespace(files={}, cut=set(), headers={}, redirects={}, requests=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.requests.append(self.path)
+            body = state.files.get(self.path, b"")
+            self.send_response(302 if self.path in state.redirects else 200 if self.path in state.files else 404)
+            if self.path in state.redirects:
+                self.send_header("Location", state.redirects[self.path])
+            for name, value in {"Content-Length": len(body), **state.headers.get(self.path, {})}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(body[: len(body) // 2] if self.path in state.cut else body)
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        state.url = f"http://127.0.0.1:{http.server_port}"
+        yield state
+        http.shutdown()
+
+
+@pytest.fixture(scope="session")
+def real_folder():
+    """GPT-2 small, from the user's own cache or from huggingface.co."""
+    try:
+        return gpt2_loader.locate()
+    except download.Unreachable as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"needs GPT-2: {error}")
+
+
+@pytest.fixture(scope="session")
+def real_tokenizer(real_folder):
+    return gpt2_loader.read_vocabulary(real_folder / "vocab.json")
+
+
+@pytest.fixture
+def real_data():
+    if not SHARED_DATA:
+        pytest.skip("needs the real data: set FEWSHOT_NLG_DATA")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """The tiny GPT-2, written as OpenAI's files are."""
+    folder, model = tmp_path_factory.mktemp("tiny-gpt2"), tiny.gpt2()
+    weights = {k: w.T.contiguous() if k.startswith("h.") and w.dim() == 2 else w for k, w in model.state_dict().items()}
+    save_file(weights, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(asdict(model.config)))
+    vocabulary = gpt2_loader.vocabulary_json(tiny.tokenizer())
+    (folder / "vocab.json").write_text(vocabulary)
+    merges = [f"{token[:-1]} {token[-1]}\n" for token in list(json.loads(vocabulary))[256:-1]]
+    (folder / "merges.txt").write_text("#version: 0.2\n" + "".join(merges), encoding="utf-8")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained():
+    return tiny.trained()
+
+
+@pytest.fixture(scope="session")
+def run_folder(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    checkpoint.save(trained, folder)
+    return folder
+
+
+@pytest.fixture
+def random_run():
+    """Makes an untrained run with no weight left at zero, so that every term of every equation counts."""
+
+    def make(model="switch-gpt2", **changes):
+        run, pairs = tiny.untrained(model, shots=6, **changes)
+        for weight in run.model.parameters():
+            if weight.requires_grad:
+                weight.data += 0.1 * torch.randn_like(weight)
+        run.model.eval()
+        return run, [run.encode(*pair) for pair in pairs]
+
+    return make
+
+
+def box_line(table):
+    items = ((name.replace(" ", "_"), i, word) for name in table for i, word in enumerate(table[name].split(), 1))
+    return "\t".join(f"{name}_{i}:{word}" for name, i, word in items)
+
+
+@pytest.fixture
+def data_folder(tmp_path):
+    """Practice data in the authors' layout."""
+    folder = tmp_path / "data" / "humans" / "original_data"
+    folder.mkdir(parents=True)
+    for split, count in ("train", 12), ("valid", 3), ("test", 4):
+        pairs = practice.pairs("humans", split, count)
+        (folder / f"{split}.box").write_text("".join(box_line(table) + "\n" for table, _ in pairs))
+        (folder / f"{split}.summary").write_text("".join(sentence + "\n" for _, sentence in pairs))
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def refused(capsys):
+    """Runs a command that must fail with one line of error, and returns that line."""
+
+    def call(main, *argv):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(arg) for arg in argv])
+        out, err = capsys.readouterr()
+        errors = [line for line in err.splitlines() if "error: " in line]
+        assert stop.value.code in (1, 2) and len(errors) == 1 and not out
+        return errors[0]
+
+    return call

@@ -1,0 +1,132 @@
+"""From text to tensors: the style, the tokens, the alignment and the batch."""
+
+from random import Random
+
+import pytest
+import torch
+
+import corpus
+import practice
+import style
+import tiny
+from align import follow_sentence
+from corpus import Pair
+from data import MAX_CONTEXT, MAX_SENTENCE, collate, encode
+from explain import labels
+
+WIKI = [Pair({"name": "al bo", "birth place": "rome , italy"}, "al bo -lrb- born 1990 -rrb- is a poet , from rome .")]
+CASED = [Pair({"name": "The Mill", "area": "riverside"}, "The Mill is a pub, by the river.")]
+
+
+def matched(table, sentence, tokenizer):
+    example = encode(table, sentence, tokenizer)
+    assert all(example.table[i] == token for token, i in zip(example.sentence, example.source, strict=True) if i >= 0)
+    return tokenizer.decode([token for token, i in zip(example.sentence, example.source, strict=True) if i >= 0])
+
+
+def test_whole_words_match_and_the_first_word_too(real_tokenizer):
+    table = {"name": "andri ibo", "born": "3 april 1990", "place": "sentani , indonesia"}
+    sentence = "andri ibo ( born april 3 , 1990 ) is an indonesian defender ."
+    assert matched(table, sentence, real_tokenizer) == " andri ibo april 3 1990"
+
+
+def test_the_longest_phrase_wins(real_tokenizer):
+    example = encode({"city": "York", "club": "New York City"}, "New York City", real_tokenizer)
+    assert example.source == [1, 2, 3, -1]
+
+
+@pytest.mark.parametrize("sentence", ["Try Zizzi.", "Zizzi's", "(Zizzi)", 'the "Zizzi", too', "pub/Zizzi!", "“Zizzi”"])
+def test_copying_aligns_next_to_punctuation(real_tokenizer, sentence):
+    how = style.learn(CASED)
+    table, text = how.for_model({"name": "Zizzi"}, sentence, real_tokenizer)
+    assert matched(table, text, real_tokenizer) == " Zizzi"
+    assert how.from_model(text) == sentence
+
+
+@pytest.mark.parametrize("name", ["Þóra Núñez", "北京 大学", "a😀b", "Łódź"])
+def test_characters_of_several_tokens_survive(real_tokenizer, name):
+    assert matched({"name": name}, f"{name} is here", real_tokenizer) == f" {name}"
+    assert "".join(labels(encode({"name": name}, "", real_tokenizer).table, real_tokenizer)) == f" {name}"
+
+
+def test_runs_equal_a_slow_search_of_the_sentence_so_far():
+    random = Random(0)
+    for _ in range(50):
+        table, sentence = random.choices(range(3), k=8), random.choices(range(3), k=8)
+        progress = follow_sentence(torch.tensor([sentence]), torch.tensor([table]), torch.arange(8)[None] < 7)
+        for t in range(1, 9):
+            slow = [
+                max(n for n in range(min(i, t) + 1) if table[i - n : i] == sentence[t - n : t]) for i in range(1, 8)
+            ]
+            assert progress.runs[0, t - 1].tolist() == [*slow, 0]
+
+
+def test_id_zero_and_the_end_token_are_not_padding(real_tokenizer):
+    short, long = (
+        encode({"name": "Wham!"}, "Wham!", real_tokenizer),
+        encode({"a": "b c d e"}, "b c d e", real_tokenizer),
+    )
+    batch = collate([short, long])
+    assert short.table[-1] == 0 and batch.table_mask[0].tolist() == [True, True, True, False]
+    assert batch.targets[0][batch.target_mask[0]].tolist() == [*short.table, real_tokenizer.eot_token]
+
+
+def test_positions_count_from_both_ends_and_are_capped(real_tokenizer):
+    example = encode({"birth date": "3 April 1990", "long": "a " * 39 + "a"}, "", real_tokenizer)
+    assert example.position[:4] == [(1, 3), (2, 2), (3, 1), (1, 30)] and example.position[-1] == (30, 1)
+    assert real_tokenizer.decode(example.field[0]) == " birth date"
+
+
+def test_the_end_token_in_a_table_is_text(real_tokenizer):
+    example = encode({"<|endoftext|>": "<|endoftext|>"}, "<|endoftext|>", real_tokenizer)
+    assert real_tokenizer.eot_token not in example.table + example.context + example.sentence[:-1]
+
+
+def test_long_tables_and_sentences_are_cut(real_tokenizer):
+    example = encode({f"field {i}": "word " * 50 for i in range(50)}, "word " * 2000, real_tokenizer)
+    assert example.cut and len(example.context) <= MAX_CONTEXT + 3 and len(example.sentence) == MAX_SENTENCE
+    assert not encode({"name": "word"}, "", real_tokenizer).cut
+
+
+def test_a_new_table_is_written_as_the_training_data_was():
+    table = {"name": "Zoë O'Neil (poet)", "birthplace": "Turin, Italy", "fee": "1,200.50", "book": 'Winter: "A Memoir"'}
+    assert style.learn(WIKI).table(table) == {
+        "name": "zoë o'neil -lrb- poet -rrb-",
+        "birth place": "turin , italy",
+        "fee": "1,200.50",
+        "book": "winter : `` a memoir ''",
+    }
+    assert style.learn(CASED).table(table) == table
+
+
+def test_the_model_reads_guessed_capitals_and_the_user_does_not(real_tokenizer):
+    how, sentence = style.learn(WIKI), "þóra ibo -lrb- born 3 april -rrb- is an indonesian poet 's ßon ."
+    _, text = how.for_model({}, sentence, real_tokenizer)
+    assert text == "Þóra Ibo ( born 3 April ) is an Indonesian poet 's ßon ."
+    assert how.from_model(text) == sentence
+
+
+def test_real_sentences_survive_the_style(real_data, real_tokenizer):
+    pairs = corpus.find("humans", real_data).train
+    how = style.learn(pairs[:200])
+    assert (how.lower, how.tokenised) == (True, True) and "image" in how.skipped and "birth date" not in how.skipped
+    for table, sentence in pairs:
+        assert how.from_model(how.for_model(table, sentence, real_tokenizer)[1]) == sentence.lower()
+
+
+def test_unquoted_attributes_are_skipped_only_in_long_tables():
+    def pairs(words):
+        return [Pair({"name": f"n{i}", "notes": "x " * words}, f"n{i} is here") for i in range(20)]
+
+    assert style.learn(pairs(3)).skipped == [] and style.learn(pairs(50), skip=False).skipped == []
+    table = {"name": "a", "notes": "x", "title": "a", "new": "b"}
+    assert style.learn(pairs(50), recase=False).for_model(table, "", tiny.tokenizer())[0] == {"name": "a", "new": "b"}
+
+
+@pytest.mark.parametrize("domain", ["humans", "books", "songs"])
+def test_practice_data_is_seeded_varied_and_needs_copying(domain):
+    train, test = practice.pairs(domain, "train", 200), practice.pairs(domain, "test", 100)
+    assert train[:50] == practice.pairs(domain, "train", 50) != practice.pairs(domain, "train", 50, seed=1)
+    assert len({table["name"] for table, _ in test} - {table["name"] for table, _ in train}) >= 98
+    assert all(table["name"] in sentence for table, sentence in train)
+    assert len({tuple(table) for table, _ in train}) > 8

@@ -1,0 +1,160 @@
+"""Each equation against a slow, obvious loop, and decoding against the parallel pass."""
+
+import math
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from data import collate
+from model import NEVER, generator_loss, loss_terms, mixture
+from search import beam_search
+
+NEURAL = ["switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original"]
+
+
+def slow_encoder(model, example):
+    e, wte, H = model.encoder, model.generator.wte.weight, model.encoder.W_r.out_features
+    h, c, zs, hs = torch.zeros(H), torch.zeros(H), [], []
+    for token, name, (first, last) in zip(example.table, example.field, example.position, strict=True):
+        z = torch.cat([sum(wte[i] for i in name) / len(name), e.from_start.weight[first], e.from_end.weight[last]])
+        gates = e.W_word(wte[token]) + e.W_state(h)
+        c = gates[H : 2 * H].sigmoid() * c + gates[:H].sigmoid() * gates[3 * H :].tanh()
+        c = c + e.W_r(z).sigmoid() * e.W_d(z).tanh()
+        h = gates[2 * H : 3 * H].sigmoid() * c.tanh()
+        zs.append(z)
+        hs.append(h)
+    return zs, hs
+
+
+def slow_model(model, example):
+    """One example, one token at a time, in plain probabilities: (word, field, a, p_copy, P, P_vocab)."""
+    zs, hs = slow_encoder(model, example)
+    gpt2, A, table = model.generator.gpt2, model.attention, example.table
+    covered = set()
+    for t in range(len(example.sentence)):
+        said = example.context[-1:] + example.sentence[:t]
+        state = gpt2(torch.tensor([example.context + example.sentence[:t]]))[0, -1]
+        logits, s = gpt2.wte.weight @ state, state.tanh()
+        word = torch.stack([A.W_h(h).tanh() @ A.W_s(s).tanh() for h in hs])
+        ends = [
+            (-n, i) for n in range(1, t + 2) for i in range(n - 1, len(table)) if table[i + 1 - n : i + 1] == said[-n:]
+        ]
+        here = [i for n, i in ends if n == min(ends)[0]]
+        covered.update(here)
+        if model.guide:
+            if_said, if_next = s @ model.guide.W + model.guide.b
+            for i, token in enumerate(table):
+                word[i] += logits[token] + if_said * (i in covered) + if_next * (i - 1 in here)
+        word = word.softmax(0)
+        field = torch.stack([A.W_f(z).tanh() @ A.W_q(s).tanh() for z in zs]).softmax(0)
+        a = word * field / (word * field).sum()
+        c = sum(weight * h for weight, h in zip(a, hs, strict=True))
+        x = torch.cat([gpt2.wte.weight[said[-1]], zs[min(here)] if here else 0 * zs[0]])
+        p_copy = (model.switch.W_c(c) + model.switch.W_s(s) + model.switch.W_x(x)).sigmoid()[0]
+        P = (1 - p_copy) * logits.softmax(0)
+        for i, token in enumerate(table):
+            P[token] += p_copy * a[i]
+        yield word, field, a, p_copy, P, logits.softmax(0)
+
+
+@torch.no_grad()
+def test_the_encoder_equals_a_loop(random_run):
+    run, examples = random_run()
+    memory = run.model.encode(collate(examples))
+    for b, example in enumerate(examples):
+        zs, hs = slow_encoder(run.model, example)
+        assert_close(memory.z[b, : len(zs)], torch.stack(zs))
+        assert_close(memory.h[b, : len(hs)], torch.stack(hs))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("guided", [False, True])
+def test_attention_switch_mixture_and_loss_equal_a_loop(random_run, guided):
+    run, examples = random_run(coverage=guided, ask_generator=guided)
+    batch = collate(examples[:3])
+    output, sums = run.model(batch), [0, 0, 0]
+    ours = output.word_attention, output.field_attention, output.attention
+    for b, example in enumerate(examples[:3]):
+        for t, (*attentions, p_copy, P, P_vocab) in enumerate(slow_model(run.model, example)):
+            for fast, slow in zip(ours, attentions, strict=True):
+                assert_close(fast[b, t, : len(slow)], slow)
+            assert_close(output.p_copy[b, t], p_copy)
+            assert_close(output.distribution()[b, t].exp(), P)
+            assert_close((1 - p_copy) * P_vocab + p_copy * output.p_table[b, t], P)
+            sums[0] -= P[example.sentence[t]].log()
+            sums[1] += (1 - p_copy) * (example.source[t] >= 0)
+            sums[2] -= P_vocab[example.sentence[t]].log()
+    assert_close([*loss_terms(output, batch), generator_loss(output, batch)], sums, rtol=1e-5, atol=1e-4)
+
+
+def test_the_mixture_by_hand():
+    p_vocab, p_table = torch.tensor([0.1, 0.2, 0.3, 0.4, 0]), torch.tensor([0, 0.3, 0, 0, 0.7])
+    P = mixture(p_vocab.log(), p_table, torch.tensor(0.6).logit()).exp()
+    assert P.tolist() == pytest.approx([0.04, 0.26, 0.12, 0.16, 0.42])
+
+
+@pytest.mark.parametrize("logit", [-100, 100])
+@pytest.mark.parametrize("table", [{"name": "bo"}, {"name": "zzz"}, {}], ids=["match", "no match", "empty"])
+def test_loss_and_gradients_stay_finite(random_run, logit, table):
+    run, examples = random_run(ask_generator=True)
+    run.model.switch.W_x.bias.data.fill_(logit)
+    batch = collate([run.encode(table, "bo is a poet ."), examples[0]])
+    output = run.model(batch)
+    loss = sum(loss_terms(output, batch))
+    loss.backward()
+    assert loss.isfinite() and loss < -NEVER
+    assert all(weight.grad.isfinite().all() for weight in run.model.parameters() if weight.requires_grad)
+    assert_close(output.distribution().exp().sum(-1), torch.ones_like(output.gate))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", NEURAL)
+def test_steps_equal_the_parallel_pass(random_run, name):
+    run, examples = random_run(name, ask_generator="lstm" not in name)
+    batch = collate(examples)
+    state = run.model.start(batch, room=batch.inputs.size(1))
+    stepped = torch.cat([run.model.step(tokens, state).distribution() for tokens in batch.inputs.split(1, 1)], 1)
+    real = batch.target_mask
+    assert_close(stepped[real], run.model(batch).distribution()[real], rtol=1e-4, atol=1e-4)
+
+
+@torch.no_grad()
+def slow_beam_search(run, example, beams, reward, length):
+    end, kept = run.tokenizer.eot_token, [(0.0, [])]
+    while kept[0][1][-1:] != [end] and len(kept[0][1]) < length:
+        grown = [beam for beam in kept if beam[1][-1:] == [end]]
+        for score, ids in (beam for beam in kept if beam not in grown):
+            batch = collate([example._replace(sentence=[*ids, end], source=[-1] * (len(ids) + 1))])
+            log_p = run.model(batch).distribution()[0, -1].tolist()
+            grown = grown + [(score + gain + reward, [*ids, word]) for word, gain in enumerate(log_p)]
+        kept = sorted(grown, reverse=True)[:beams]
+    return [token for token in kept[0][1] if token != end]
+
+
+@pytest.mark.parametrize(("beams", "reward"), [(1, 0.0), (3, 0.0), (3, 0.7)])
+def test_beam_search_equals_a_slow_one(trained, beams, reward):
+    tables = [{"name": "bo"}, {"name": "kalo dimu", "position": "striker", "currentclub": "zeta"}, {"height": "170 cm"}]
+    examples = [trained.encode(table) for table in tables]
+    fast = beam_search(trained.model, collate(examples), trained.tokenizer.eot_token, beams, reward, max_tokens=25)
+    assert fast == [slow_beam_search(trained, example, beams, reward, 25) for example in examples]
+
+
+def test_beams_follow_their_parents_in_the_lstm(random_run):
+    run, examples = random_run("switch-lstm")
+    fast = beam_search(run.model, collate(examples[:2]), run.tokenizer.eot_token, 3, max_tokens=6)
+    assert fast == [slow_beam_search(run, example, 3, 0, 6) for example in examples[:2]]
+
+
+def test_a_device_is_not_asked_for_a_value_at_every_token(random_run):
+    """These are the operations that make the host wait for a GPU."""
+    run, examples = random_run()
+
+    def waits(work):
+        with torch.profiler.profile() as profile:
+            work()
+        return sum(event.name in ("aten::item", "aten::nonzero") and not event.cpu_parent for event in profile.events())
+
+    batch = collate(examples)
+    assert waits(lambda: sum(loss_terms(run.model(batch), batch)).backward()) == 1
+    assert waits(lambda: beam_search(run.model, batch, -1, max_tokens=40)) == 1 + math.ceil(40 / 4)
