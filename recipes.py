@@ -28,11 +28,12 @@ class Settings:
     epochs: int = 3
     batch_size: int = 4
     learning_rate: float = 2e-4  # for GPT-2
-    new_learning_rate: float = 3e-4  # for all other layers
+    new_learning_rate: float = 1.5e-3  # for all other layers
     schedule: bool = True  # warm up, then decay to zero
     # Decoding
     beams: int = 3
-    length_reward: float = 1.5
+    length_reward: float = 1.5  # for each token
+    rewarded_tokens: int = 0  # up to this many, which training.new_run sets from the sentences
 
     @property
     def has_switch(self) -> bool:

@@ -18,13 +18,15 @@ def beam_search(
     end: int,
     beams: int = 1,
     length_reward: float = 0.0,
+    rewarded_tokens: int = MAX_SENTENCE,
     max_tokens: int = MAX_SENTENCE,
     force: float | None = None,
 ) -> list[list[int]]:
     """The best sentence for each table, as token ids without the end token.
 
-    A sentence scores its log-probability plus `length_reward` for each token, since the
-    likeliest sentence is usually too short. A table is finished when its best beam is.
+    A sentence scores its log-probability plus `length_reward` for each token, since the likeliest
+    sentence is usually too short. The reward stops after `rewarded_tokens`, or repeating a
+    clause for ever would pay. A table is finished when its best beam is.
     """
     state = model.start(batch, room=beams * max_tokens)
     tokens = batch.inputs[:, :1]  # (B, K), with K = 1 at first
@@ -39,7 +41,7 @@ def beam_search(
 
     for t in range(1, max_tokens + 1):
         gains, words = model.step(tokens, state, force).distribution().topk(beams)  # (B, K, beams)
-        gains = torch.where(done[..., None], stay, gains + length_reward)
+        gains = torch.where(done[..., None], stay, gains + length_reward * (t <= rewarded_tokens))
         words = words.masked_fill(done[..., None], end)
         scores, chosen = (scores[..., None] + gains).flatten(1).topk(beams)  # (B, K)
         parents, tokens = chosen // beams, words.flatten(1).gather(1, chosen)

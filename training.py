@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
@@ -39,7 +40,10 @@ def new_run(
     torch.manual_seed(settings.seed)
     how = style.learn(pairs, settings.skip, settings.recase)
     model = None if settings.model == "template" else systems.build(settings, gpt2)
-    return Run(settings, source or Source(shots=len(pairs)), how, tokenizer, gpt2.config, model)
+    run = Run(settings, source or Source(shots=len(pairs)), how, tokenizer, gpt2.config, model)
+    lengths = sorted(len(run.encode({}, sentence).sentence) for _, sentence in pairs)
+    run.settings = replace(settings, rewarded_tokens=lengths[len(lengths) * 3 // 4])  # the upper quartile
+    return run
 
 
 def steps(model: CopyModel, examples: Sequence[Example], settings: Settings) -> Iterator[Losses]:
