@@ -32,8 +32,7 @@ class Settings:
     schedule: bool = True  # warm up, then decay to zero
     # Decoding
     beams: int = 3
-    length_reward: float = 1.5  # for each token
-    rewarded_tokens: int = 0  # up to this many, which training.new_run sets from the sentences
+    usual_length: int = 0  # in tokens, see search.py; training.new_run sets it from the sentences
 
     @property
     def has_switch(self) -> bool:
@@ -53,7 +52,7 @@ def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200
             recase=False, skip=False, hidden=500, coverage=False, ask_generator=False, frozen_layers=0, dropout=0.0,
             generator_weight=0.0,
             epochs=12, batch_size=40, learning_rate=3e-4, new_learning_rate=3e-4, schedule=False,
-            beams=1, length_reward=0.0,
+            beams=1,
         )  # fmt: skip
     if not settings.has_switch:
         settings = replace(settings, copy_weight=0.0, generator_weight=0.0)

@@ -61,8 +61,8 @@ class Run:
             raise InputError(f"force is {force}: it takes a p_copy from 0 to 1, and a model with a switch")
         batch, settings = collate(examples).to(self.device), self.settings
         with hardware.mixed_precision(self.device):
-            search = settings.beams, settings.length_reward, settings.rewarded_tokens
-            return beam_search(self.model.eval(), batch, self.tokenizer.eot_token, *search, force=force)
+            end = self.tokenizer.eot_token
+            return beam_search(self.model.eval(), batch, end, settings.beams, settings.usual_length, force=force)
 
     def text(self, ids: Sequence[int]) -> str:
         return self.style.from_model(self.tokenizer.decode(ids))

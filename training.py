@@ -42,7 +42,7 @@ def new_run(
     model = None if settings.model == "template" else systems.build(settings, gpt2)
     run = Run(settings, source or Source(shots=len(pairs)), how, tokenizer, gpt2.config, model)
     lengths = sorted(len(run.encode({}, sentence).sentence) for _, sentence in pairs)
-    run.settings = replace(settings, rewarded_tokens=lengths[len(lengths) * 3 // 4])  # the upper quartile
+    run.settings = replace(settings, usual_length=lengths[len(lengths) * 3 // 4])  # the upper quartile
     return run
 
 

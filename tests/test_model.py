@@ -120,24 +120,27 @@ def test_steps_equal_the_parallel_pass(random_run, name):
 
 
 @torch.no_grad()
-def slow_beam_search(run, example, beams, reward, length, rewarded=100):
-    end, kept = run.tokenizer.eot_token, [(0.0, [])]
-    while kept[0][1][-1:] != [end] and len(kept[0][1]) < length:
-        grown = [beam for beam in kept if beam[1][-1:] == [end]]
-        for score, ids in (beam for beam in kept if beam not in grown):
-            batch = collate([example._replace(sentence=[*ids, end], source=[-1] * (len(ids) + 1))])
+def slow_beam_search(run, example, beams, usual, length):
+    """No cache, no batch and no early stop."""
+    end, kept, ended = run.tokenizer.eot_token, [(0.0, [])], []
+    for t in range(1, length + 1):
+        grown = []
+        for score, ids in kept:
+            batch = collate([example._replace(sentence=[*ids, end], source=[-1] * t)])
             log_p = run.model(batch).distribution()[0, -1].tolist()
-            grown = grown + [(score + gain + reward * (len(ids) < rewarded), [*ids, word]) for word, gain in enumerate(log_p)]
-        kept = sorted(grown, reverse=True)[:beams]
-    return [token for token in kept[0][1] if token != end]
+            grown += [(score + gain, [*ids, word]) for word, gain in enumerate(log_p)]
+        grown = sorted(grown, reverse=True)[:beams]
+        ended += [beam for beam in (grown if t > usual else grown[:1]) if beam[1][-1] == end]
+        kept = [beam for beam in grown if beam[1][-1] != end]
+    return [token for token in max(ended + kept)[1] if token != end]
 
 
-@pytest.mark.parametrize(("beams", "reward", "rewarded"), [(1, 0.0, 25), (3, 0.0, 25), (3, 1.5, 25), (3, 1.5, 4)])
-def test_beam_search_equals_a_slow_one(trained, beams, reward, rewarded):
+@pytest.mark.parametrize(("beams", "usual"), [(1, 0), (3, 0), (3, 12), (3, 25)])
+def test_beam_search_equals_a_slow_one(trained, beams, usual):
     tables = [{"name": "bo"}, {"name": "kalo dimu", "position": "striker", "currentclub": "zeta"}, {"height": "170 cm"}]
     examples = [trained.encode(table) for table in tables]
-    fast = beam_search(trained.model, collate(examples), trained.tokenizer.eot_token, beams, reward, rewarded, 25)
-    assert fast == [slow_beam_search(trained, example, beams, reward, 25, rewarded) for example in examples]
+    fast = beam_search(trained.model, collate(examples), trained.tokenizer.eot_token, beams, usual, 25)
+    assert fast == [slow_beam_search(trained, example, beams, usual, 25) for example in examples]
 
 
 def test_beams_follow_their_parents_in_the_lstm(random_run):
