@@ -53,10 +53,11 @@ def save(run: Run, folder: str | Path) -> None:
     check_room(folder)
     parts = {"settings": run.settings, "data": run.source, "style": run.style, "gpt2": run.sizes}
     config = {"format": FORMAT} | {name: asdict(part) for name, part in parts.items()}  # type: ignore[call-overload]
+    weights = {} if run.network is None else run.network.state_dict()
     try:
         with atomic(folder / "model.safetensors") as partial:
             try:
-                save_file({} if run.network is None else run.network.state_dict(), partial)
+                save_file({name: weight.cpu() for name, weight in weights.items()}, partial)
             except SafetensorError as error:  # how it reports a full disk
                 raise OSError(str(error)) from None
         write_text(folder / "vocab.json", gpt2_loader.vocabulary_json(run.tokenizer))

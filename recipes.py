@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 MODELS = ("switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original", "template")
 RECIPES = ("default", "paper")
@@ -39,21 +40,34 @@ class Settings:
         return self.model.startswith("switch")
 
 
+# What --recipe paper changes. The paper states no number of epochs; 768 is the width in the authors' code.
+_PAPER: dict[str, Any] = {
+    "recase": False,
+    "skip": False,
+    "hidden": 768,
+    "coverage": False,
+    "ask_generator": False,
+    "frozen_layers": 0,
+    "dropout": 0.0,
+    "generator_weight": 0.0,
+    "epochs": 12,
+    "batch_size": 40,
+    "learning_rate": 3e-4,
+    "new_learning_rate": 3e-4,
+    "schedule": False,
+    "beams": 1,
+}
+
+
 def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200) -> Settings:
-    """A system's settings. Fewer shots take more epochs, though fewer steps."""
+    """A system's settings. The epochs above are for 200 shots: fewer shots take more epochs, though fewer steps."""
     settings = Settings(model, recipe)
-    if model not in ("switch-gpt2", "gpt2"):  # no pre-trained generator
-        settings = replace(settings, frozen_layers=0, epochs=10, learning_rate=3e-4, new_learning_rate=1e-3)
+    if model == "switch-scratch":
+        settings = replace(settings, frozen_layers=0, epochs=10, learning_rate=3e-4)
     if "lstm" in model:
         settings = replace(settings, ask_generator=False, dropout=0.3, epochs=12, batch_size=8, new_learning_rate=3e-3)
     if recipe == "paper":
-        settings = replace(
-            settings,
-            recase=False, skip=False, hidden=500, coverage=False, ask_generator=False, frozen_layers=0, dropout=0.0,
-            generator_weight=0.0,
-            epochs=12, batch_size=40, learning_rate=3e-4, new_learning_rate=3e-4, schedule=False,
-            beams=1,
-        )  # fmt: skip
+        settings = replace(settings, **_PAPER)
     if not settings.has_switch:
         settings = replace(settings, copy_weight=0.0, generator_weight=0.0)
     return replace(settings, epochs=math.ceil(settings.epochs * (200 / shots) ** 0.4))

@@ -70,7 +70,7 @@ class Run:
     def describe(self, records: Sequence[Record], force: float | None = None) -> list[str]:
         """One sentence for each table, in order. `force` sets p_copy by hand."""
         tables = clean_all(records)
-        if self.network is None:
+        if self.network is None and force is None:
             return [self.style.from_model(templates.fill(self.source.domain, self.style.table(t))) for t in tables]
         sentences, cut, done = [""] * len(tables), 0, 0
         size, show = max(_ROWS // self.settings.beams, 1), progress("describing", len(tables))
@@ -82,7 +82,8 @@ class Run:
                 for batch in (order[i : i + size] for i in range(0, len(order), size)):
                     for i, ids in zip(batch, self.decode([examples[i] for i in batch], force), strict=True):
                         sentences[i] = self.text(ids)
-                    show(done := done + len(batch))
+                    if len(tables) > size:
+                        show(done := done + len(batch))
         warn_of_cut(cut, len(tables))
         return sentences
 

@@ -62,9 +62,8 @@ def _train(args: argparse.Namespace) -> None:
 def _show_samples(run: Run, cases: list[corpus.Case], sentences: list[str]) -> None:
     print("\nSamples" + ", with the copied words in [brackets]" * run.settings.has_switch)
     for (table, references), sentence in zip(cases, sentences, strict=False):
-        print(
-            "  model:", explain.trace(run, table, sentence).marked() if run.settings.has_switch else printable(sentence)
-        )
+        marked = explain.trace(run, table, sentence).marked() if run.settings.has_switch else printable(sentence)
+        print("  model:", marked)
         print("  gold: ", printable(references[0]))
 
 

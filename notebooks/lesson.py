@@ -1,7 +1,6 @@
 """What the notebooks share: the running example, and a way to show the real source."""
 
 import inspect
-import json
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from IPython.display import Markdown, display
 
 from explain import Step, Trace
+from files import read_json
 from practice import TABLE_2
 
 TABLE = TABLE_2
@@ -34,9 +34,18 @@ def source(*functions: Any) -> None:
         display(Markdown(f"`{function.__qualname__}`, from `{function.__module__}.py`:\n```python\n{code}```"))
 
 
+def own_run(runs: Path) -> Path | None:
+    """The latest run of the full model on Humans, if there is one."""
+    for path in sorted(runs.glob("*/config.json"), key=lambda path: -path.stat().st_mtime):
+        config = read_json(path)
+        if (config.get("settings", {}).get("model"), config.get("data", {}).get("domain")) == ("switch-gpt2", "humans"):
+            return path.parent
+    return None
+
+
 def recorded() -> tuple[str, dict[str, Trace]]:
     """The command that recorded traces.json from the real model, and its traces."""
-    saved = json.loads(Path(__file__).with_name("traces.json").read_text("utf-8"))
+    saved = read_json(Path(__file__).with_name("traces.json"))
     traces = {
         name: Trace(**t | {"steps": [Step(**step) for step in t["steps"]]}) for name, t in saved["traces"].items()
     }

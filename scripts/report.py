@@ -138,7 +138,7 @@ def fill(page: Path, records: list[Record]) -> str:
 def plot(records: list[Record]) -> Figure:
     """BLEU against shots on Humans: our runs beside the paper's figures."""
     figure = Figure(figsize=(9, 4.6), dpi=90, layout="constrained")
-    ours, theirs = figure.subplots(1, 2, sharey=True)
+    ours, theirs = figure.subplots(1, 2, sharex=True, sharey=True)
     for system, colour, marker in zip(SYSTEMS, _COLOURS, "_xv^D+so", strict=True):
         runs = [cell(records, system, shots) for shots in paper.SHOTS]
         measured = [fmean(r["bleu"] for r in each) if each else float("nan") for each in runs]

@@ -73,6 +73,12 @@ def test_a_run_on_real_data_is_never_scored_on_practice_data(call, refused, quic
     assert "all 3 valid tables" in call(evaluate.main, "run", "--data", "moved", "--split", "valid").out
 
 
+def test_the_paper_recipe(call, quick):
+    call(train.main, *quick, "--recipe", "paper", "--shots", 45, "--out", "run")
+    run = checkpoint.load("run")
+    assert (run.settings.batch_size, run.settings.beams, run.model.guide) == (40, 1, None)
+
+
 def test_a_users_pairs(call, quick):
     out, err = call(train.main, *quick, *pairs_file(), "--out", "run")
     assert "3 tables are held out" in err and "paper" not in out

@@ -1,0 +1,61 @@
+"""The grid, the results page and the benchmark, on a tiny model."""
+
+import json
+from pathlib import Path
+
+import pytest
+import reproduce
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_grid_records_each_cell_once(tiny_folder, data_folder, monkeypatch):
+    flags = f"--data {data_folder} --gpt2 {tiny_folder} --epochs 1 --results r.jsonl --shots 4 --systems".split()
+    reproduce.main([*flags, "no-copy-loss"])
+    first = Path("r.jsonl").read_text()
+    reproduce.main([*flags, "no-copy-loss", "template", "--keep", "kept"])
+    old, new = reproduce.read_records(Path("r.jsonl"))
+    assert Path("r.jsonl").read_text().startswith(first)
+    assert [old[key] for key in reproduce.Cell._fields] == ["humans", "switch-gpt2", 0, "default", 4, 0]
+    assert {"rouge_4", "facts", "data_hash", "seconds", "hardware", "commit"} <= {*old} and old["test_size"] == 4
+    (scores,) = Path().rglob("scores.json")  # only the run that was asked for is kept
+    assert new["bleu"] == pytest.approx(json.loads(scores.read_text())["bleu"], abs=1e-4)
+    assert new["table_2"].startswith("andri ibo ( born 3 april 1990 ) is a defender")
+
+
+def test_the_grid_never_records_practice_data(refused):
+    assert "cannot be reached" in refused(reproduce.main, "--domains", "books", "--results", "r.jsonl")
+
+
+def test_the_tables_by_hand():
+    report = pytest.importorskip("report")
+    counts = {"quoted": 1, "unsupported": 1, "name_exact": 1}
+    base = dict(domain="humans", copy_weight=0.7, recipe="default", shots=200, data_hash="a", test_size=9, seconds=1)
+    base |= dict(rouge_4=0, facts=counts, gold_facts=counts, table_2="a | b")
+    records = [
+        base | {"model": "switch-gpt2", "bleu": 99, "data_hash": "other data"},
+        *(base | {"model": "switch-gpt2", "bleu": bleu} for bleu in (30, 32, 34)),
+        base | {"model": "switch-gpt2", "bleu": 31, "copy_weight": 0},
+    ]
+    tables = report.tables(records)
+    assert "| `switch-gpt2` | not run (25.7) | not run (29.5) | 32.0 ± 2.0 (36.1) | not run (41.7) |" in tables["bleu"]
+    assert "over 4 | +4.2 | not run | not run | +1.0 | not run | **no**, +1.0 so far |" in tables["claims"]
+    assert tables["books"].count("not run") == 32 and r"a \| b" in tables["sentences"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_pages_show_the_records(page):
+    report, text = pytest.importorskip("report"), (ROOT / page).read_text("utf-8")
+    assert "<!-- table: " in text
+    assert report.fill(ROOT / page, reproduce.read_records(ROOT / "results" / "runs.jsonl")) == text
+
+
+def test_the_benchmark_reports_ratios_of_what_it_measured(tiny_folder, data_folder, capsys):
+    pytest.importorskip("transformers")
+    benchmark = pytest.importorskip("benchmark")
+    benchmark.main(f"--data {data_folder} --gpt2 {tiny_folder} --rounds 1 --steps 1 --tables 2 --json".split())
+    result = json.loads(capsys.readouterr().out)
+    for task in "train", "decode":
+        ours, theirs, matched = result[task].values()
+        assert result[f"{task}_speedup"] == pytest.approx(ours["per_second"] / theirs["per_second"])
+        assert ours["tokens"] == matched["tokens"] and ours["peak_gb"] > 0
