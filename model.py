@@ -52,7 +52,7 @@ class Output(NamedTuple):
         return copy_distribution(self.attention, self.table, self.log_p_vocab.size(-1))
 
     def log_p(self, words: Tensor) -> Tensor:
-        """log P(w) for a few words at each step, (B, T, N)."""
+        """log P(w) for a few words at each step, (B, T, N), without building `p_table` for all V."""
         is_word = self.table[:, None, None, :] == words[..., None]  # (B, T, N, S)
         p_table = (self.attention[:, :, None] * is_word).sum(-1)
         return mixture(self.log_p_vocab.gather(-1, words), p_table, self.gate)

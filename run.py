@@ -1,6 +1,6 @@
 """A model together with all that it needs to describe a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -72,20 +72,25 @@ class Run:
         tables = clean_all(records)
         if self.network is None and force is None:
             return [self.style.from_model(templates.fill(self.source.domain, self.style.table(t))) for t in tables]
-        sentences, cut, done = [""] * len(tables), 0, 0
-        size, show = max(_ROWS // self.settings.beams, 1), progress("describing", len(tables))
+        sentences: dict[int, str] = {}
+        cut, show = 0, progress("describing", len(tables))
+        with hardware.mixed_precision(self.device):  # around all the batches, the weights are cast once
+            for places, examples in self._batches(tables):
+                sentences.update(zip(places, map(self.text, self.decode(examples, force)), strict=True))
+                cut += sum(example.cut for example in examples)
+                if len(places) < len(tables):  # one batch needs no progress line
+                    show(len(sentences))
+        warn_of_cut(cut, len(tables))
+        return [sentences[i] for i in range(len(tables))]
+
+    def _batches(self, tables: Sequence[Table]) -> Iterator[tuple[list[int], list[Example]]]:
+        """Tables of like length, which need little padding, and their places in the input."""
+        size = max(_ROWS // self.settings.beams, 1)
         for start in range(0, len(tables), _CHUNK):
             examples = {i: self.encode(table) for i, table in enumerate(tables[start : start + _CHUNK], start)}
-            cut += sum(example.cut for example in examples.values())
-            order = sorted(examples, key=lambda i: len(examples[i].context))  # like lengths need little padding
-            with hardware.mixed_precision(self.device):  # around all the batches, the weights are cast once
-                for batch in (order[i : i + size] for i in range(0, len(order), size)):
-                    for i, ids in zip(batch, self.decode([examples[i] for i in batch], force), strict=True):
-                        sentences[i] = self.text(ids)
-                    if len(tables) > size:
-                        show(done := done + len(batch))
-        warn_of_cut(cut, len(tables))
-        return sentences
+            order = sorted(examples, key=lambda i: len(examples[i].context))
+            for places in (order[i : i + size] for i in range(0, len(order), size)):
+                yield places, [examples[i] for i in places]
 
     def warn_of_unseen(self, tables: Sequence[Table]) -> None:
         seen = set(self.style.attributes)

@@ -59,12 +59,14 @@ class Style:
         return {k: self._natural(value, tokenizer) for k, value in table.items()}, self._natural(sentence, tokenizer)
 
     def _natural(self, text: str, tokenizer: Encoding) -> str:
+        """Closer to what GPT-2 was trained on, and with the same tokens for a word wherever it stands."""
+        if self.tokenised:
+            for bracket, escape in _BRACKETS.items():
+                text = text.replace(escape, bracket)
+        else:
+            text = re.sub(_OPENING + r"(?=\w)", r"\1 ", text)
         if self.recased:
-            text = re.sub(r"(?<![\w'])(?<!-(?=[lr][rsc]b-))\w+", lambda word: _recase(word[0], tokenizer), text.lower())
-        if not self.tokenised:
-            return re.sub(_OPENING + r"(?=\w)", r"\1 ", text)
-        for bracket, escape in _BRACKETS.items():
-            text = text.replace(escape, bracket)
+            text = re.sub(r"(?<![\w'])\w+", lambda word: _recase(word[0], tokenizer), text.lower())
         return text
 
     def from_model(self, text: str) -> str:

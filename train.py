@@ -47,6 +47,8 @@ def _train(args: argparse.Namespace) -> None:
         checkpoint.check_room(out, sum(weight.nbytes for weight in run.model.parameters()) + 2_000_000)
         note(f"Training {args.model} on {len(pairs)} pairs for {settings.epochs} epochs: {hardware.summary(device)}")
         run.model.to(device)
+    if args.pairs and run.style.skipped:
+        note(f"These columns are not read, as the sentences hardly quote them: {', '.join(run.style.skipped)}")
     training.fit(run, pairs)
     out = checkpoint.first_free(out)  # another run may have taken the folder meanwhile
     checkpoint.save(run, out)

@@ -57,6 +57,7 @@ def steps(model: CopyModel, examples: Sequence[Example], settings: Settings) -> 
     optimizer = torch.optim.Adam(groups, fused=True)
     total = count_steps(len(examples), settings)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: _rate(i, total) if settings.schedule else 1)
+    # In float16, and only there, small gradients would round to zero unless the loss is scaled up.
     scaler = torch.amp.GradScaler(device.type, enabled=hardware.precision(device) == torch.float16)
 
     for chosen in batches(examples, settings):
