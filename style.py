@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 
 from tiktoken import Encoding
 
@@ -24,6 +25,7 @@ class Style:
     tokenised: bool = False  # spaces stand around punctuation
     escaped: bool = False  # brackets are written -lrb- and -rrb-
     recased: bool = False  # the model reads and writes with guessed capitals
+    ordered: bool = False  # every training table had its attributes in one order, that of the list below
     attributes: list[str] = field(default_factory=list)  # all that training saw
     skipped: list[str] = field(default_factory=list)  # those that the model does not read
 
@@ -34,7 +36,8 @@ class Style:
         for name, value in table.items():
             name = names.get(name) or names.get(name.replace(" ", ""), name)
             styled[name] = f"{styled[name]}, {value}" if name in styled else value
-        return {name: self.text(value) for name, value in styled.items()}
+        order = [name for name in self.attributes if name in styled] if self.ordered else []
+        return {name: self.text(styled[name]) for name in dict.fromkeys([*order, *styled])}
 
     def text(self, text: str) -> str:
         if self.tokenised:
@@ -80,14 +83,29 @@ def learn(pairs: Sequence[Pair], skip: bool = True, recase: bool = True) -> Styl
     values = " ".join(value for table, _ in pairs for value in table.values())
     capitals = sum(map(str.isupper, text + values))  # WikiBio kept a few, all beyond ASCII
     lower = not re.search("[A-Z]", text + values) and 500 * capitals <= len(text + values)
+    order = _column_order(pairs)
     return Style(
         lower=lower,
         recased=lower and recase,
         tokenised=len(re.findall(r" [.,](?!\S)", text)) > len(re.findall(r"\S[.,](?!\S)", text)),
         escaped="-lrb-" in text,
-        attributes=sorted({name for table, _ in pairs for name in table}),
+        ordered=bool(order),
+        attributes=order or sorted({name for table, _ in pairs for name in table}),
         skipped=_rarely_quoted(pairs) if skip else [],
     )
+
+
+def _column_order(pairs: Sequence[Pair]) -> list[str]:
+    """The order that all the tables agree on, as a spreadsheet's do, or nothing."""
+    graph: TopologicalSorter[str] = TopologicalSorter()
+    for table, _ in pairs:
+        names = list(table)
+        for i, name in enumerate(names):
+            graph.add(name, *names[i - 1 : i])  # after the one before it
+    try:
+        return list(graph.static_order())
+    except CycleError:
+        return []
 
 
 def _recase(word: str, tokenizer: Encoding) -> str:

@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-import solutions
 import torch
-from exercises import check
 
 import checkpoint
 import explain
 import practice
+import solutions
+from exercises import check
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))

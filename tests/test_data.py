@@ -99,6 +99,13 @@ def test_a_new_table_is_written_as_the_training_data_was():
     assert style.learn(CASED).table(table) == table
 
 
+def test_columns_are_put_in_the_training_order_if_there_was_one():
+    pairs = [Pair({"name": "A", "food": "B"}, "A."), Pair({"name": "A", "area": "C", "food": "B"}, "A.")]
+    table = dict.fromkeys(["new", "food", "area", "name"], "x")
+    assert list(style.learn(pairs).table(table)) == ["name", "area", "food", "new"]
+    assert list(style.learn([*pairs, Pair({"food": "B", "name": "A"}, "A.")]).table(table)) == list(table)
+
+
 def test_the_model_reads_guessed_capitals_and_the_user_does_not(real_tokenizer):
     how, sentence = style.learn(WIKI), "þóra ibo -lrb- born 3 april -rrb- is an indonesian poet 's ßon ."
     _, text = how.for_model({}, sentence, real_tokenizer)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+
 import reproduce
 
 ROOT = Path(__file__).parent.parent
