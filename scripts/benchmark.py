@@ -39,7 +39,7 @@ from run import Run
 from search import beam_search
 
 _CONTENDERS = "ours", "transformers", "transformers_matched"
-_DECODE_BATCH = 64
+_DECODE_BATCH = 32
 _NEW_TOKENS = 32  # about a sentence. Fixed, so that no one gains by writing less
 Timing = dict[str, float]
 
