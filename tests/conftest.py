@@ -21,10 +21,12 @@ SHARED_DATA = os.environ.get("FEWSHOT_NLG_DATA") and Path(os.environ["FEWSHOT_NL
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _float32():
-    """Exact comparisons need float32, whatever the hardware. Tests of mixed precision undo this."""
+def _float32_on_one_thread():
+    """Exact comparisons need float32; tests of mixed precision undo this. Threads only slow a tiny model."""
+    torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FEWSHOT_NLG_FLOAT32", "1")
+        patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
 
