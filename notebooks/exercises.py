@@ -79,7 +79,7 @@ def _one_softmax(answer: Callable[[Tensor, Tensor], Tensor]) -> None:
 def _matched(answer: Callable[[list[str], list[str]], list[bool]]) -> None:
     values = ["andri ibo", "3 april 1990", "sentani , indonesia"]
     cases = {
-        "andri ibo was born in 1990": "A word is matched if any value has it.",
+        "andri ibo was born 1990": "A word is matched if any value has it.",
         "an indonesian born april 30": 'Match whole words: "an" and "indonesian" are not words of the table.',
         "born april 3 , 1990": "Punctuation alone is no match.",
     }
