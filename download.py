@@ -38,15 +38,8 @@ def fetch(url: str, path: Path, digest: str | None, timeout: float) -> Path:
     """
     if path.exists():
         return path
-    redirects = _HashFromRedirect()
-    try:
-        response = urllib.request.build_opener(redirects).open(url, timeout=timeout)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise Unreachable(f"{url} cannot be reached: {getattr(error, 'reason', error)}") from None
-    with response, atomic(path) as partial:
-        digest = digest or (redirects.etag or response.headers.get("ETag", "")).removeprefix("W/").strip('"')
-        if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", digest):
-            raise InputError(f"{url}: the server states no hash, so the file cannot be verified")
+    digest = digest or _stated_hash(url, timeout)
+    with _open(url, "GET", timeout) as response, atomic(path) as partial:
         size = getattr(response, "length", None) or 0
         show = progress(f"downloading {path.name}", size)
         with partial.open("wb") as file:
@@ -59,6 +52,23 @@ def fetch(url: str, path: Path, digest: str | None, timeout: float) -> Path:
         if (found := _hash(partial, git=len(digest) == 40)) != digest:
             raise InputError(f"{url}: wrong hash, {found} instead of {digest}. Nothing was kept")
     return path
+
+
+def _open(url: str, method: str, timeout: float, *handlers: urllib.request.BaseHandler) -> Any:
+    try:
+        return urllib.request.build_opener(*handlers).open(urllib.request.Request(url, method=method), timeout=timeout)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise Unreachable(f"{url} cannot be reached: {getattr(error, 'reason', error)}") from None
+
+
+def _stated_hash(url: str, timeout: float) -> str:
+    """Asked for with HEAD, as some mirrors send no ETag with the file itself."""
+    redirects = _HashFromRedirect()
+    with _open(url, "HEAD", timeout, redirects) as response:
+        digest = (redirects.etag or response.headers.get("ETag", "")).removeprefix("W/").strip('"')
+    if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", digest):
+        raise InputError(f"{url}: the server states no hash, so the file cannot be verified")
+    return digest
 
 
 def _read(response: http.client.HTTPResponse, url: str) -> bytes:

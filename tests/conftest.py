@@ -2,6 +2,7 @@ import json
 import os
 import socket
 import threading
+from contextlib import suppress
 from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -50,20 +51,25 @@ def refusing_url():
 
 @pytest.fixture
 def server():
-    """Serves server.files[path]. server.cut names paths that stop halfway; server.headers are added."""
+    """Serves server.files[path]. server.cut names paths that stop halfway; server.headers answer HEAD only."""
     state = SimpleNamespace(files={}, cut=set(), headers={}, redirects={}, requests=[])
 
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            state.requests.append(self.path)
-            body = state.files.get(self.path, b"")
+        def do_HEAD(self):
             self.send_response(302 if self.path in state.redirects else 200 if self.path in state.files else 404)
             if self.path in state.redirects:
                 self.send_header("Location", state.redirects[self.path])
-            for name, value in {"Content-Length": len(body), **state.headers.get(self.path, {})}.items():
-                self.send_header(name, str(value))
+            self.send_header("Content-Length", str(len(state.files.get(self.path, b""))))
+            for name, value in state.headers.get(self.path, {}).items() if self.command == "HEAD" else ():
+                self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body[: len(body) // 2] if self.path in state.cut else body)
+
+        def do_GET(self):
+            state.requests.append(self.path)
+            self.do_HEAD()
+            body = state.files.get(self.path, b"")
+            with suppress(ConnectionError):  # a client that wanted only the headers has gone
+                self.wfile.write(body[: len(body) // 2] if self.path in state.cut else body)
 
         def log_message(self, *args):
             pass

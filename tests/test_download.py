@@ -39,7 +39,7 @@ def test_a_failure_leaves_no_file(server, tmp_path, fault, message):
     server.cut = {"/f"} if fault == "cut" else set()
     with pytest.raises(InputError, match=message):
         fetch(f"{server.url}/f", tmp_path / "c" / "f", None if fault == "none" else SHA, 5)
-    assert not list((tmp_path / "c").iterdir())
+    assert not list(tmp_path.glob("c/*"))
 
 
 def test_the_hash_may_come_with_a_redirect(server, tmp_path):
