@@ -39,7 +39,7 @@ from run import Run
 from search import beam_search
 
 _CONTENDERS = "ours", "transformers", "transformers_matched"
-_DECODE_BATCH = 32
+_DECODE_BATCH = 64
 _NEW_TOKENS = 32  # about a sentence. Fixed, so that no one gains by writing less
 Timing = dict[str, float]
 
@@ -166,14 +166,14 @@ def _measure(name: str, flags: str, task: str, steps: int) -> Timing:
 
 
 def _matmul_gflops(device: torch.device) -> float:
-    n = 8192 if device.type == "cuda" else 1536
+    n = 8192 if device.type == "cuda" else 1024
     x = torch.randn(n, n, device=device, dtype=hardware.precision(device))
     return 2 * n**3 / min(_timed(lambda: x @ x, device) for _ in range(10)) / 1e9
 
 
 def _compare(args: argparse.Namespace, device: torch.device) -> dict[str, Any]:
     flags, spawn = json.dumps(vars(args), default=str), multiprocessing.get_context("spawn")
-    result: dict[str, Any] = {"hardware": hardware.summary(device), "matmul_gflops": _matmul_gflops(device)}
+    result: dict[str, Any] = {"hardware": hardware.summary(device), "matmul_gflops": 0.0}
     result["data"] = corpus.find("humans", args.data).kind
     for task in "train", "decode":
         pools = {name: ProcessPoolExecutor(1, spawn) for name in _CONTENDERS}
@@ -185,14 +185,17 @@ def _compare(args: argparse.Namespace, device: torch.device) -> dict[str, Any]:
             note(f"{task}: round {number} of {args.rounds}")
             for name, pool in pools.items():
                 rounds[name].append(pool.submit(_measure, name, flags, task, args.steps).result())
+                result["matmul_gflops"] = max(result["matmul_gflops"], _matmul_gflops(device))
         result[task] = {}
         for name, timings in rounds.items():
             pools[name].shutdown()
             row = result[task][name] = {key: median(timing[key] for timing in timings) for key in timings[0]}
-            row |= {"peak_gb": timings[-1]["peak_gb"], "matmul_share": row["gflops"] / result["matmul_gflops"]}
+            row["peak_gb"] = timings[-1]["peak_gb"]
         for name, key in ("transformers", f"{task}_speedup"), ("transformers_matched", f"{task}_speedup_matched"):
             ratios = [a["per_second"] / b["per_second"] for a, b in zip(rounds["ours"], rounds[name], strict=True)]
             result |= {key: median(ratios), f"{key}_range": [min(ratios), max(ratios)]}
+    for row in *result["train"].values(), *result["decode"].values():
+        row["matmul_share"] = row["gflops"] / result["matmul_gflops"]
     return result
 
 
@@ -229,7 +232,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--rounds", type=positive, default=3, metavar="N")
     parser.add_argument("--steps", type=positive, default=5, metavar="N", help="training steps in a round")
-    parser.add_argument("--tables", type=positive, default=64, metavar="N", help="tables decoded in a round")
+    parser.add_argument("--tables", type=positive, default=300, metavar="N", help="tables decoded in a round")
     parser.add_argument("--scaling", metavar="RUN", help="instead, time a run on ten times as many tables, as JSON")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     args = parser.parse_args(argv)
