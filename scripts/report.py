@@ -144,7 +144,7 @@ def plot(records: list[Record]) -> Figure:
         measured = [fmean(r["bleu"] for r in each) if each else float("nan") for each in runs]
         quoted = [paper.figures("humans", system, shots)[0] or float("nan") for shots in paper.SHOTS]
         for ax, values in (ours, measured), (theirs, quoted):
-            ax.plot(paper.SHOTS, values, marker=marker, color=colour, label=system)
+            ax.plot(paper.SHOTS, values, marker=marker, fillstyle="none", color=colour, label=system)
     size = next((r["test_size"] for r in reversed(records) if r["domain"] == "humans"), 0)
     for ax, title in (ours, f"Ours, on {size:,} test pairs"), (theirs, "The paper's, on 13,587"):
         ax.set(title=title, xscale="log", xlabel="training pairs", ylim=(0, 50))
