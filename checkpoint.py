@@ -27,18 +27,18 @@ FORMAT = 1
 _T = TypeVar("_T", Settings, Source, Style)
 
 
-def is_free(folder: Path) -> bool:
+def _is_free(folder: Path) -> bool:
     return not folder.exists() or folder.is_dir() and not any(folder.glob("[!.]*"))
 
 
 def first_free(folder: Path) -> Path:
     """`folder` itself, or else folder-2, folder-3 and so on."""
-    return next(filter(is_free, (Path(f"{folder.resolve()}-{n}") if n > 1 else folder for n in count(1))))
+    return next(filter(_is_free, (Path(f"{folder.resolve()}-{n}") if n > 1 else folder for n in count(1))))
 
 
 def check_room(folder: Path, size: int = 0) -> None:
     """Refuse now what `save` would refuse after training."""
-    if not is_free(folder):
+    if not _is_free(folder):
         raise InputError(f"{folder}: is not empty, and a run is never overwritten. Delete it, or choose another --out")
     parent = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
     if not (parent.is_dir() and os.access(parent, os.W_OK)):

@@ -47,14 +47,15 @@ def _find_corpus(source: Source, args: argparse.Namespace) -> corpus.Corpus:
 def _score_run(args: argparse.Namespace) -> scoring.Scores:
     device = hardware.choose_device(args.device)
     found = _find_corpus(checkpoint.read_source(args.run), args)
-    tables = [case.table for case in found.cases(args.split)[: args.test_size]]
+    cases = found.cases(args.split)[: args.test_size]
+    tables = [case.table for case in cases]
     run = checkpoint.load(args.run, device)
     other = checkpoint.load(args.against, device) if args.against else None
     if args.pairs:
         run.warn_of_unseen(tables)
     scores, sentences = scoring.score(run, found, args.split, args.test_size)
     if other:
-        references = [case.references for case in scoring.styled(run, found.cases(args.split)[: args.test_size])]
+        references = [case.references for case in scoring.styled(run, cases)]
         scores["against"] = _compare(sentences, other.describe(tables), references, args.against)
     return scores
 

@@ -29,7 +29,7 @@ import practice
 import recipes
 import scoring
 from console import InputError, command, note, positive
-from files import read_lines, write_text
+from files import read_json, read_lines, write_text
 
 Record = dict[str, Any]
 NO_COPY_LOSS = "no-copy-loss"
@@ -100,7 +100,7 @@ def _run(cell: Cell, folder: Path, args: argparse.Namespace) -> Record:
     if subprocess.run([sys.executable, ROOT / "train.py", *argv, "--out", folder]).returncode:
         raise InputError(f"train.py {' '.join(argv)} failed. Earlier runs are recorded")
     seconds = round(time.monotonic() - start)
-    scores, run = json.loads((folder / "scores.json").read_text()), checkpoint.load(folder)
+    scores, run = read_json(folder / "scores.json"), checkpoint.load(folder)
     kept = "bleu", "bleu_interval", "multi_bleu", "rouge_4", "facts", "gold_facts", "data_hash", "test_size"
     record = cell._asdict() | {key: scores[key] for key in kept} | {"epochs": run.settings.epochs, "seconds": seconds}
     record |= {"hardware": hardware.summary(hardware.choose_device(args.device)), "commit": commit}
