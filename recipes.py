@@ -65,7 +65,8 @@ def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200
     if model == "switch-scratch":
         settings = replace(settings, frozen_layers=0, epochs=10, learning_rate=3e-4)
     if "lstm" in model:
-        settings = replace(settings, ask_generator=False, dropout=0.3, epochs=12, batch_size=8, new_learning_rate=3e-3)
+        settings = replace(settings, ask_generator=False, dropout=0.3, batch_size=8, new_learning_rate=3e-3)
+        settings = replace(settings, epochs={"switch-lstm": 12, "lstm-original": 24, "lstm": 48}[model])
     if recipe == "paper":
         settings = replace(settings, **_PAPER)
     if not settings.has_switch:
