@@ -29,6 +29,7 @@ _CLAIMS = {  # the better system, the worse, and the margin that the paper claim
     "A generator from scratch is worse than the LSTM with a switch": ("switch-lstm", "switch-scratch", 0),
 }
 _MISSING = "not run"
+_PAPER_SIZE = f"{paper.TEST_SIZE['humans']:,}"
 
 
 def cell(
@@ -102,7 +103,7 @@ def _headline(records: list[Record], recipes: Sequence[str]) -> str:
         scores = (_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4"))
         unsupported, minutes = [r["facts"]["unsupported"] for r in runs], [r["seconds"] / 60 for r in runs]
         rows.append([name, len(runs), *scores, _mean(unsupported, 2), _mean(minutes)])
-    rows.append(["The paper, on its 13,587 test pairs", "", *paper.figures("humans", FULL, 200), "", ""])
+    rows.append([f"The paper, on its {_PAPER_SIZE} test pairs", "", *paper.figures("humans", FULL, 200), "", ""])
     return _table(["Humans, 200 shots", "Seeds", "BLEU-4", "ROUGE-4", "Unsupported words", "Minutes"], rows)
 
 
@@ -146,7 +147,7 @@ def plot(records: list[Record]) -> Figure:
         for ax, values in (ours, measured), (theirs, quoted):
             ax.plot(paper.SHOTS, values, marker=marker, fillstyle="none", color=colour, label=system)
     size = next((r["test_size"] for r in reversed(records) if r["domain"] == "humans"), 0)
-    for ax, title in (ours, f"Ours, on {size:,} test pairs"), (theirs, "The paper's, on 13,587"):
+    for ax, title in (ours, f"Ours, on {size:,} test pairs"), (theirs, f"The paper's, on {_PAPER_SIZE}"):
         ax.set(title=title, xscale="log", xlabel="training pairs", ylim=(0, 50))
         ax.set_xticks(paper.SHOTS, [str(shots) for shots in paper.SHOTS])
         ax.minorticks_off()

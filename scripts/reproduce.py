@@ -134,10 +134,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         data = {domain: corpus.find(domain, args.data, practise=False) for domain in {cell.domain for cell in cells}}
         for cell in cells:
             data[cell.domain].shots(cell.shots)
-        tests = {domain: [found.hash(), len(found.test[: args.test_size])] for domain, found in data.items()}
+        tests = {name: {"data_hash": d.hash(), "test_size": len(d.test[: args.test_size])} for name, d in data.items()}
         for number, cell in enumerate(cells, 1):
-            keys = *Cell._fields, "data_hash", "test_size"
-            if any([old[key] for key in keys] == [*cell, *tests[cell.domain]] for old in read_records(args.results)):
+            wanted = cell._asdict() | tests[cell.domain] | ({"epochs": args.epochs} if args.epochs else {})
+            if any(wanted.items() <= old.items() for old in read_records(args.results)):
                 continue
             name = "-".join(map(str, cell))
             note(f"[{number}/{len(cells)}] {name}")

@@ -24,6 +24,13 @@ def test_the_grid_records_each_cell_once(tiny_folder, data_folder, monkeypatch):
     assert new["table_2"].startswith("andri ibo ( born 3 april 1990 ) is a defender")
 
 
+def test_another_training_length_is_another_cell(tiny_folder, data_folder):
+    flags = f"--data {data_folder} --gpt2 {tiny_folder} --results r.jsonl --shots 4 --systems lstm --epochs".split()
+    for epochs in "1", "2", "1":
+        reproduce.main([*flags, epochs])
+    assert [record["epochs"] for record in reproduce.read_records(Path("r.jsonl"))] == [1, 2]
+
+
 def test_the_grid_never_records_practice_data(refused):
     assert "cannot be reached" in refused(reproduce.main, "--domains", "books", "--results", "r.jsonl")
 
