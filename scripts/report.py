@@ -107,8 +107,13 @@ def _headline(records: list[Record], recipes: Sequence[str]) -> str:
     return _table(["Humans, 200 shots", "Seeds", "BLEU-4", "ROUGE-4", "Unsupported words", "Minutes"], rows)
 
 
+def _sentences(records: list[Record], shots: int) -> str:
+    cells = {system: cell(records, system, shots) for system in SYSTEMS}
+    rows = [[f"`{system}`", runs[0]["table_2"] if runs else _MISSING] for system, runs in cells.items()]
+    return _table([f"{shots} shots", "Sentence"], rows)
+
+
 def tables(records: list[Record]) -> dict[str, str]:
-    sentences = [(system, cell(records, system, 200)) for system in SYSTEMS]
     return {
         "headline": _headline(records, []),
         "recipes": _headline(records, ["paper"]),
@@ -116,9 +121,8 @@ def tables(records: list[Record]) -> dict[str, str]:
         "rouge": _scores(records, "humans", "rouge_4"),
         "claims": _claims(records),
         "facts": _facts(records),
-        "sentences": _table(
-            ["200 shots", "Sentence"], [[f"`{s}`", runs[0]["table_2"] if runs else _MISSING] for s, runs in sentences]
-        ),
+        "sentences": _sentences(records, 200),
+        "unseen_sentences": _sentences(records, 100),  # Table 2's subject is training line 155
         "wikibio": _scores(records, "wikibio", "bleu", [FULL, "pivot"]),
         "books": _scores(records, "books", "bleu"),
         "songs": _scores(records, "songs", "bleu"),

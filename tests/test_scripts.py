@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import corpus
+import practice
 import reproduce
 
 ROOT = Path(__file__).parent.parent
@@ -49,6 +51,13 @@ def test_the_tables_by_hand():
     assert "| `switch-gpt2` | not run (25.7) | not run (29.5) | 32.0 ± 2.0 (36.1) | not run (41.7) |" in tables["bleu"]
     assert "over 4 | +4.2 | not run | not run | +1.0 | not run | **no**, +1.0 so far |" in tables["claims"]
     assert tables["books"].count("not run") == 32 and r"a \| b" in tables["sentences"]
+    assert tables["unseen_sentences"].count("not run") == 8
+
+
+def test_where_the_real_data_has_the_subject_of_table_2(real_data):
+    """The results page calls that table unseen at 100 shots and seen at 200."""
+    pairs = corpus.find("humans", real_data).train
+    assert [line for line, pair in enumerate(pairs, 1) if practice.TABLE_2["name"] in pair.sentence] == [155]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
