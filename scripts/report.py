@@ -95,11 +95,11 @@ def _facts(records: list[Record]) -> str:
     return _table(["200 shots", "Facts quoted", "Unsupported words", "Name exact, %"], rows)
 
 
-def _headline(records: list[Record], recipes: Sequence[str]) -> str:
+def _headline(records: list[Record], with_paper_recipe: Sequence[str]) -> str:
     rows: list[list[object]] = []
-    for system, recipe in [(FULL, "default"), ("gpt2", "default"), *((FULL, recipe) for recipe in recipes)]:
+    for system, recipe in [(FULL, "default"), ("gpt2", "default"), *((each, "paper") for each in with_paper_recipe)]:
         runs = cell(records, system, 200, recipe=recipe)
-        name = f"`--model {system}`" if recipe == "default" else f"`--recipe {recipe}`"
+        name = f"`--model {system}`" if recipe == "default" else f"`--recipe {recipe}{system.removeprefix(FULL)}`"
         scores = (_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4"))
         unsupported, minutes = [r["facts"]["unsupported"] for r in runs], [r["seconds"] / 60 for r in runs]
         rows.append([name, len(runs), *scores, _mean(unsupported, 2), _mean(minutes)])
@@ -116,7 +116,7 @@ def _sentences(records: list[Record], shots: int) -> str:
 def tables(records: list[Record]) -> dict[str, str]:
     return {
         "headline": _headline(records, []),
-        "recipes": _headline(records, ["paper"]),
+        "recipes": _headline(records, [FULL, paper.NO_COPY_LOSS]),
         "bleu": _scores(records, "humans", "bleu"),
         "rouge": _scores(records, "humans", "rouge_4"),
         "claims": _claims(records),

@@ -64,8 +64,8 @@ def _published() -> list[Cell]:
     return [
         *grid(systems=("switch-gpt2", "gpt2", NO_COPY_LOSS), shots=[200], seeds=range(3)),
         *grid(),
-        *grid(["wikibio"], ["switch-gpt2"], [50, 200, 500]),
-        *grid(systems=["switch-gpt2"], shots=[200], recipe="paper"),
+        *grid(["wikibio"], ["switch-gpt2"]),
+        *grid(systems=["switch-gpt2", NO_COPY_LOSS], shots=[200], recipe="paper"),
     ]
 
 
