@@ -46,10 +46,12 @@ def test_the_tables_by_hand():
         base | {"model": "switch-gpt2", "bleu": 99, "data_hash": "other data"},
         *(base | {"model": "switch-gpt2", "bleu": bleu} for bleu in (30, 32, 34)),
         base | {"model": "switch-gpt2", "bleu": 31, "copy_weight": 0},
+        base | {"model": "switch-gpt2", "bleu": 20, "copy_weight": 0, "recipe": "paper"},
     ]
     tables = report.tables(records)
     assert "| `switch-gpt2` | not run (25.7) | not run (29.5) | 32.0 ± 2.0 (36.1) | not run (41.7) |" in tables["bleu"]
     assert "over 4 | +4.2 | not run | not run | +1.0 | not run | **no**, +1.0 so far |" in tables["claims"]
+    assert "| `--recipe paper --copy-weight 0` | 1 | 20.0 |" in tables["recipes"]
     assert tables["books"].count("not run") == 32 and r"a \| b" in tables["sentences"]
     assert tables["unseen_sentences"].count("not run") == 8
 
