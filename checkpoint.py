@@ -19,11 +19,11 @@ import templates
 from console import InputError
 from files import atomic, read_json, write_text
 from gpt2 import GPT2
-from recipes import MODELS, Settings
+from recipes import _FORMAT_1, MODELS, Settings
 from run import Run, Source
 from style import Style
 
-FORMAT = 1
+FORMAT = 2
 _T = TypeVar("_T", Settings, Source, Style)
 
 
@@ -105,6 +105,8 @@ def _read_config(folder: Path) -> tuple[dict[str, Any], Path]:
         raise InputError(f"{path}: damaged, or not written by train.py: it states no format")
     if version > FORMAT:
         raise InputError(f"{path}: has format {version}, and this version reads up to {FORMAT}. Update fewshot-nlg")
+    if version == 1:
+        config |= {name: lacking | _section(config, name, path) for name, lacking in _FORMAT_1.items()}
     return config, path
 
 

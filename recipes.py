@@ -58,6 +58,9 @@ _PAPER: dict[str, Any] = {
     "beams": 1,
 }
 
+# What the config.json of a format 1 run lacks, with the values that give its old behaviour.
+_FORMAT_1: dict[str, dict[str, Any]] = {"settings": {}, "style": {}}
+
 
 def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200) -> Settings:
     """A system's settings. The epochs above are for 200 shots: fewer shots take more epochs, though fewer steps."""

@@ -171,8 +171,8 @@ def test_a_damaged_run(refused, run_folder, name, damage):
 def test_a_newer_format_and_every_damaged_setting(refused, run_folder):
     path = shutil.copytree(run_folder, Path("run")) / "config.json"
     config = json.loads(path.read_text())
-    path.write_text(json.dumps(config | {"format": 2}))
-    assert "has format 2, and this version reads up to 1" in refused(evaluate.main, "run")
+    path.write_text(json.dumps(config | {"format": 3}))
+    assert "has format 3, and this version reads up to 2" in refused(evaluate.main, "run")
     for section in "settings", "data", "style", "gpt2":
         for key in config[section]:
             path.write_text(json.dumps(config | {section: config[section] | {key: [None]}}))
