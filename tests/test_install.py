@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def run(*command, **options):
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
+    done = subprocess.run([str(part) for part in command], capture_output=True, encoding="utf-8", **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -34,9 +34,14 @@ def test_the_installed_command_and_call(tmp_path, tiny_folder):
     run(command, "train", "--gpt2", tiny_folder, "--shots", 8, "--epochs", 1, "--test-size", 2, "--out", "r", env=env)
     scores = json.loads(run(command, "evaluate", "r", "--test-size", 2, "--json", env=env))
     assert scores == json.loads(Path("r/scores.json").read_text())
+    released = ROOT / "tests" / "fixtures" / "release"
+    written = json.loads((released / "written.json").read_text("utf-8"))
+    tables, expected = json.dumps(written["tables"]), written["switch-lstm"]["sentences"]
+    printed = run(command, "generate", released / "switch-lstm", input=tables, env=env)
+    assert printed.splitlines() == expected
     program = (
-        "import evaluate; from fewshot_nlg.api import describe; import data, evaluate as again;"
-        "assert again is evaluate and evaluate.THEIRS and data.THEIRS; print(ascii(describe('r', [{'name': 'bo'}])[0]))"
+        "import evaluate, json, sys; from fewshot_nlg.api import describe; import data, evaluate as again;"
+        "assert again is evaluate and evaluate.THEIRS and data.THEIRS;"
+        "print(json.dumps(describe(sys.argv[1], json.load(sys.stdin))))"
     )
-    sentence = run(command, "generate", "r", input="name\nbo\n", env=env)
-    assert sentence.count("\n") == 1 and run(sys.executable, "-c", program, env=env).count("\n") == 1
+    assert json.loads(run(sys.executable, "-c", program, released / "switch-lstm", input=tables, env=env)) == expected

@@ -1,10 +1,12 @@
 """The grid, the results page and the benchmark, on a tiny model."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+import checkpoint
 import corpus
 import practice
 import reproduce
@@ -12,18 +14,28 @@ import reproduce
 ROOT = Path(__file__).parent.parent
 
 
-def test_the_grid_records_each_cell_once(tiny_folder, data_folder, monkeypatch):
+def test_the_grid_records_each_cell_once(tiny_folder, data_folder):
     flags = f"--data {data_folder} --gpt2 {tiny_folder} --epochs 1 --results r.jsonl --shots 4 --systems".split()
-    reproduce.main([*flags, "no-copy-loss"])
+    reproduce.main([*flags, "lstm"])
     first = Path("r.jsonl").read_text()
-    reproduce.main([*flags, "no-copy-loss", "template", "--keep", "kept"])
+    reproduce.main([*flags, "lstm", "template", "--keep", "kept"])
     old, new = reproduce.read_records(Path("r.jsonl"))
     assert Path("r.jsonl").read_text().startswith(first)
-    assert [old[key] for key in reproduce.Cell._fields] == ["humans", "switch-gpt2", 0, "default", 4, 0]
     assert {"rouge_4", "facts", "data_hash", "seconds", "hardware", "commit"} <= {*old} and old["test_size"] == 4
     (scores,) = Path().rglob("scores.json")  # only the run that was asked for is kept
     assert new["bleu"] == pytest.approx(json.loads(scores.read_text())["bleu"], abs=1e-4)
     assert new["table_2"].startswith("andri ibo ( born 3 april 1990 ) is a defender")
+
+
+def test_a_cell_is_trained_with_the_settings_that_its_record_states(tiny_folder, data_folder):
+    cell = "--systems no-copy-loss --recipe paper --shots 5 --seeds 7 --epochs 2"
+    reproduce.main(f"--data {data_folder} --gpt2 {tiny_folder} --results r.jsonl --keep kept {cell}".split())
+    (record,), (folder,) = reproduce.read_records(Path("r.jsonl")), Path("kept").iterdir()
+    run = checkpoint.load(folder)
+    trained = vars(run.settings) | vars(run.source)
+    asked = dict(domain="humans", model="switch-gpt2", copy_weight=0, recipe="paper", shots=5, seed=7, epochs=2)
+    assert {key: trained[key] for key in asked} == asked
+    assert {key: record[key] for key in asked} == asked
 
 
 def test_another_training_length_is_another_cell(tiny_folder, data_folder):
@@ -69,12 +81,32 @@ def test_the_pages_show_the_records(page):
     assert report.fill(ROOT / page, reproduce.read_records(ROOT / "results" / "runs.jsonl")) == text
 
 
-def test_the_benchmark_reports_ratios_of_what_it_measured(tiny_folder, data_folder, capsys):
+def run_benchmark(tiny_folder, data_folder, capsys, flags):
     pytest.importorskip("transformers")
-    benchmark = pytest.importorskip("benchmark")
-    benchmark.main(f"--data {data_folder} --gpt2 {tiny_folder} --rounds 1 --steps 1 --tables 2 --json".split())
-    result = json.loads(capsys.readouterr().out)
+    pytest.importorskip("benchmark").main(f"--data {data_folder} --gpt2 {tiny_folder} --json {flags}".split())
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_benchmark_gives_the_matched_contender_our_tokens(tiny_folder, data_folder, capsys):
+    result = run_benchmark(tiny_folder, data_folder, capsys, "--rounds 1 --steps 1 --tables 2")
     for task in "train", "decode":
-        ours, theirs, matched = result[task].values()
-        assert result[f"{task}_speedup"] == pytest.approx(ours["per_second"] / theirs["per_second"])
-        assert ours["tokens"] == matched["tokens"] and ours["peak_gb"] > 0
+        ours, matched = result[task]["ours"], result[task]["transformers_matched"]
+        assert ours["tokens"] == matched["tokens"] and 0.05 < ours["peak_gb"] < 20
+
+
+def test_the_benchmark_by_hand_with_a_scripted_clock(tiny_folder, data_folder, capsys, monkeypatch):
+    benchmark = pytest.importorskip("benchmark")
+    seconds = {"ours": 2, "transformers": 10, "transformers_matched": 3}  # for each piece of timed work
+    measure = benchmark._measure
+
+    def measure_with_the_script(name, *args):
+        monkeypatch.setattr(benchmark, "_timed", lambda work, device: seconds[name])
+        return measure(name, *args)
+
+    monkeypatch.setattr(benchmark, "_measure", measure_with_the_script)
+    monkeypatch.setattr(benchmark, "ProcessPoolExecutor", lambda *args: ThreadPoolExecutor(1))
+    result = run_benchmark(tiny_folder, data_folder, capsys, "--rounds 2 --steps 3 --tables 3")
+    assert result["train"]["ours"]["per_second"] == 2  # 3 steps of 4 examples, in 3 times 2 seconds
+    assert result["decode"]["ours"]["per_second"] == 1.5  # 3 tables in 2 seconds
+    for task in "train", "decode":
+        assert (result[f"{task}_speedup"], result[f"{task}_speedup_matched"]) == pytest.approx((5, 1.5))
