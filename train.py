@@ -2,14 +2,23 @@
 
 python train.py --domain humans --shots 200
 python train.py --pairs my_tables.csv
+
+The default is not the paper's model: it adds guide.py, the generator's loss, style.py and
+constraints.py. --recipe paper is the paper's.
 """
 
 import argparse
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from random import Random
+from statistics import fmean
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
 
 import checkpoint
 import corpus
@@ -18,11 +27,133 @@ import gpt2_loader
 import hardware
 import recipes
 import scoring
+import systems
 import templates
-import training
-from console import InputError, command, note, positive, printable
+from console import InputError, command, note, positive, printable, progress
+from corpus import Pair
+from data import MAX_SENTENCE, Example, collate
 from files import write_text
-from run import Run, Source
+from model import CopyModel, generator_loss, loss_terms
+from recipes import Settings
+from run import Run, Source, warn_of_cut
+
+_AT_ONCE = 8  # examples in memory; a larger batch adds up the gradients of its parts
+
+
+class Losses(NamedTuple):
+    """The paper's two terms, for each token of one batch."""
+
+    words: Tensor  # -log P(w_t)
+    copy: Tensor  # 1 - p_copy at matched tokens, before λ
+
+
+def steps(model: CopyModel, examples: Sequence[Example], settings: Settings) -> Iterator[Losses]:
+    """The training loop. It pauses after each update, so that the caller can look.
+
+    To follow one table, read this, then data.py (table to tensors), then model.py (tensors to loss).
+    """
+    device = model.generator.wte.weight.device
+    total = count_steps(len(examples), settings)
+    optimizer = torch.optim.Adam(systems.parameter_groups(model, settings), fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: _rate(i, total) if settings.schedule else 1)
+    # In float16 small gradients round to zero, so the loss is scaled up. Elsewhere the scaler does nothing.
+    scaler = torch.amp.GradScaler(device.type, enabled=hardware.precision(device) == torch.float16)
+
+    for update, chosen in enumerate(batches(examples, settings), 1):
+        model.train()
+        tokens = sum(len(example.sentence) for example in chosen)
+        sums = torch.zeros(3, device=device)
+        for i in range(0, len(chosen), _AT_ONCE):
+            batch = collate(chosen[i : i + _AT_ONCE]).to(device)
+
+            # 1. Forward
+            with hardware.mixed_precision(device):
+                output = model(batch)
+
+            # 2. Loss
+            words, copy = loss_terms(output, batch)
+            loss = words + settings.copy_weight * copy
+            if settings.generator_weight:  # not in the paper
+                loss = loss + settings.generator_weight * generator_loss(output, batch)
+            sums += torch.stack([loss, words, copy]).detach()
+
+            # 3. Backward
+            scaler.scale(loss / tokens).backward()
+
+        # 4. Step
+        loss, words, copy = sums / tokens
+        scaler.unscale_(optimizer)
+        norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        _stop_unless_finite(loss, norm, scaler, f"update {update} of {total}")
+        scaler.step(optimizer)
+        scaler.update()
+        schedule.step()
+        optimizer.zero_grad()
+        yield Losses(words, copy)
+    model.eval()
+
+
+def batches(examples: Sequence[Example], settings: Settings) -> Iterator[list[Example]]:
+    random = Random(settings.seed)
+    for _ in range(settings.epochs):
+        shuffled = random.sample(examples, len(examples))
+        for i in range(0, len(shuffled), settings.batch_size):
+            yield shuffled[i : i + settings.batch_size]
+
+
+def count_steps(examples: int, settings: Settings) -> int:
+    return settings.epochs * math.ceil(examples / settings.batch_size)
+
+
+def _rate(step: int, total: int) -> float:
+    """The share of the full learning rate: up for a tenth of the steps, then down to zero."""
+    rising = (step + 1) / (0.1 * total)
+    falling = (total - step) / (0.9 * total)
+    return min(rising, falling, 1)
+
+
+def _stop_unless_finite(loss: Tensor, norm: Tensor, scaler: torch.amp.GradScaler, when: str) -> None:
+    """A gradient may overflow only because the loss was scaled up: the scaler then skips the step and scales less."""
+    if not loss.isfinite():
+        culprit = "loss"
+    elif not norm.isfinite() and scaler.get_scale() <= 1:
+        culprit = "gradient"
+    else:
+        return
+    raise InputError(
+        f"training stopped at {when}: the {culprit} is not finite, and nothing was saved. "
+        "Lower --copy-weight, or in 16 bits set FEWSHOT_NLG_FLOAT32=1"
+    )
+
+
+def fit(run: Run, pairs: Sequence[Pair]) -> list[tuple[float, float]]:
+    """Train a run on its pairs, showing progress. Returns the word loss and the copy loss of each update."""
+    if run.network is None:
+        return []
+    examples = _examples(run, pairs)
+    show = progress("training", count_steps(len(examples), run.settings))
+    curve = []
+    for losses in steps(run.model, examples, run.settings):
+        curve.append((losses.words.item(), losses.copy.item()))
+        recent = curve[-20:]
+        details = f"word loss {fmean(words for words, _ in recent):.3f}"
+        if run.settings.has_switch:
+            details += f"  copy loss {fmean(copy for _, copy in recent):.3f}"
+        show(len(curve), details)
+    return curve
+
+
+def _examples(run: Run, pairs: Sequence[Pair]) -> list[Example]:
+    examples = [run.encode(table, sentence) for table, sentence in pairs]
+    cut = [example for example in examples if example.cut]
+    warn_of_cut(len(cut), len(examples))
+    long = [example for example in examples if len(example.sentence) == MAX_SENTENCE]
+    if long:
+        note(f"warning: {len(long)} of {len(pairs)} sentences reach the limit of {MAX_SENTENCE} tokens, and end there")
+    return examples
+
+
+# The rest is the command: flags, folders and scores.
 
 
 def _train(args: argparse.Namespace) -> None:
@@ -36,20 +167,23 @@ def _train(args: argparse.Namespace) -> None:
         raise InputError(f"--model template has patterns only for {', '.join(templates.PATTERNS)}")
     given = {name: vars(args)[name] for name in ("seed", "epochs", "copy_weight") if vars(args)[name] is not None}
     settings = replace(recipes.choose(args.model, args.recipe, len(pairs)), **given)
-    name = Path(args.pairs).stem if args.pairs else "practice-" * (data.kind == "practice") + Path(args.domain).name
+    name = Path(args.pairs).stem if args.pairs else Path(args.domain).name
+    if data.kind == "practice":
+        name = f"practice-{name}"
     out = args.out or checkpoint.first_free(Path("runs", f"{name}-{len(pairs)}-{args.model}"))
     if args.pairs:
         note(f"{args.pairs}: {len(data.test)} tables are held out for scoring")
 
-    source = Source(data.kind, data.origin, data.domain, data.hash(), len(pairs), args.text_column * bool(args.pairs))
-    run = training.new_run(settings, pairs, *gpt2_loader.load(args.gpt2), source)
+    text_column = args.text_column if args.pairs else ""
+    source = Source(data.kind, data.origin, data.domain, data.hash(), len(pairs), text_column)
+    run = systems.new_run(settings, pairs, *gpt2_loader.load(args.gpt2), source)
     if run.network is not None:
         checkpoint.check_room(out, sum(weight.nbytes for weight in run.model.parameters()) + 2_000_000)
         note(f"Training {args.model} on {len(pairs)} pairs for {settings.epochs} epochs: {hardware.summary(device)}")
         run.model.to(device)
     if args.pairs and run.style.skipped:
         note(f"These columns are not read, as the sentences hardly quote them: {', '.join(run.style.skipped)}")
-    training.fit(run, pairs)
+    fit(run, pairs)
     out = checkpoint.first_free(out)  # another run may have taken the folder meanwhile
     checkpoint.save(run, out)
     note(f"Saved the model in {out}")
@@ -62,7 +196,7 @@ def _train(args: argparse.Namespace) -> None:
 
 
 def _show_samples(run: Run, cases: list[corpus.Case], sentences: list[str]) -> None:
-    print("\nSamples" + ", with the copied words in [brackets]" * run.settings.has_switch)
+    print("\nSamples, with the copied words in [brackets]" if run.settings.has_switch else "\nSamples")
     for (table, references), sentence in zip(cases, sentences, strict=False):
         marked = explain.trace(run, table, sentence).marked() if run.settings.has_switch else printable(sentence)
         print("  model:", marked)
@@ -78,9 +212,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--text-column", metavar="NAME", default="text", help="where --pairs has its sentences (text)")
     parser.add_argument("--shots", type=positive, metavar="N", help="pairs to train on (200, or all of --pairs)")
     parser.add_argument(
-        "--model", choices=recipes.MODELS, default="switch-gpt2", help="default: the paper's full model"
+        "--model", choices=recipes.MODELS, default="switch-gpt2", help="default: GPT-2 with the copy switch"
     )
-    parser.add_argument("--recipe", choices=recipes.RECIPES, default="default", help="our settings, or the paper's")
+    parser.add_argument("--recipe", choices=recipes.RECIPES, default="default", help="ours (default), or the paper's")
     parser.add_argument("--copy-weight", type=float, metavar="W", help="the weight of the copy loss (0.7)")
     parser.add_argument("--epochs", type=positive, metavar="N", help="default: chosen from the number of shots")
     parser.add_argument("--seed", type=int, default=0, metavar="N")

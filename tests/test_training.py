@@ -1,9 +1,11 @@
 """What a model learns, on practice data."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import checkpoint
 import corpus
@@ -13,9 +15,11 @@ import hardware
 import recipes
 import templates
 import tiny
+import train
 import training
 from console import InputError
 from data import collate
+from model import generator_loss, loss_terms
 
 TEST = corpus.from_practice("humans").test[:60]
 TABLES = [case.table for case in TEST]
@@ -79,19 +83,137 @@ def test_the_seed_decides_the_result():
 def test_accumulated_gradients_equal_one_large_batch(monkeypatch):
     losses = []
     for at_once in 3, 40:
-        monkeypatch.setattr(training, "_AT_ONCE", at_once)
+        monkeypatch.setattr(train, "_AT_ONCE", at_once)
         run, pairs = tiny.untrained(shots=40, epochs=4, batch_size=40)
         losses.append(list(training.steps(run.model, [run.encode(*pair) for pair in pairs], run.settings)))
     torch.testing.assert_close(*losses, rtol=1e-3, atol=1e-4)
     assert len(losses[0]) == 4 and losses[0][-1].words < losses[0][0].words
 
 
-def test_the_paper_recipe_has_the_papers_settings():
-    s = recipes.choose(recipe="paper")
-    assert (s.batch_size, s.learning_rate, s.new_learning_rate, s.copy_weight, s.beams) == (40, 3e-4, 3e-4, 0.7, 1)
-    assert not (
-        s.coverage or s.ask_generator or s.generator_weight or s.frozen_layers or s.recase or s.skip or s.schedule
-    )
+@pytest.fixture
+def updates():
+    """What the optimiser is given at each step: for each weight, its learning rate and its gradient."""
+    seen = []
+
+    def record(optimizer, args, kwargs):
+        groups = optimizer.param_groups
+        seen.append({w: (g["lr"], w.grad.clone()) for g in groups for w in g["params"] if w.grad is not None})
+
+    with register_optimizer_step_pre_hook(record):
+        yield seen
+
+
+@pytest.fixture
+def flags(tiny_folder, data_folder):
+    """For a run of one update."""
+    return f"--data {data_folder} --gpt2 {tiny_folder} --device cpu --shots 4 --epochs 1 --test-size 1".split()
+
+
+@pytest.fixture
+def command(flags, monkeypatch):
+    """Runs train.py as far as saving, and returns its run."""
+
+    class Saved(Exception):
+        pass
+
+    def save(run, *args, **kwargs):
+        raise Saved(run)
+
+    def call(*more):
+        with pytest.raises(Saved) as saved:
+            train.main([*flags, *more])
+        return saved.value.args[0]
+
+    monkeypatch.setattr(checkpoint, "save", save)
+    return call
+
+
+def test_the_copy_weight_flag_reaches_the_gradient(command, updates, monkeypatch):
+    """The switch starts at p_copy = 1/2, so each matched token adds -λ/4 to the gradient of its bias."""
+    monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", lambda *args, **kwargs: torch.tensor(1.0))
+    batches = []
+    monkeypatch.setattr(train, "collate", lambda examples: batches.append(collate(examples)) or batches[-1])
+    runs = [command("--copy-weight", "0"), command(), command("--copy-weight", "3")]
+    none, default, large = (update[run.model.switch.W_x.bias][1] for run, update in zip(runs, updates, strict=True))
+    matched = batches[0].matched.sum() / batches[0].target_mask.sum()
+    assert matched > 0.1
+    torch.testing.assert_close(torch.cat([default - none, large - none]), -torch.tensor([0.7, 3]) * matched / 4)
+
+
+def test_the_seed_flag_reaches_the_first_weights_and_the_order(command, monkeypatch):
+    order = []
+    monkeypatch.setattr(train, "collate", lambda examples: order.append(examples) or collate(examples))
+    a, b, c = (command("--seed", seed).model.encoder.W_word.weight for seed in "112")
+    assert torch.equal(a, b) and order[0] == order[1]
+    assert (a - c).abs().max() > 0.1 and order[0] != order[2]  # one update moves a weight by 0.002 at most
+
+
+@pytest.mark.parametrize(("copy_weight", "generator_weight"), [(0.7, 1.0), (2.0, 0.5), (0.7, 0.0)])
+def test_the_gradient_is_that_of_all_three_terms_clipped(random_run, updates, copy_weight, generator_weight):
+    run, examples = random_run(epochs=1, copy_weight=copy_weight, generator_weight=generator_weight)
+    batch, weights = collate(examples), [weight for weight in run.model.parameters() if weight.requires_grad]
+    output = run.model(batch)
+    words, copy = loss_terms(output, batch)
+    loss = words + copy_weight * copy + generator_weight * generator_loss(output, batch)
+    tokens = batch.target_mask.sum()
+    expected = torch.cat([part.flatten() for part in torch.autograd.grad(loss / tokens, weights)])
+    curve = list(train.steps(run.model, examples, run.settings))
+    got = torch.cat([updates[0][weight][1].flatten() for weight in weights])
+    assert expected.norm() > 1
+    torch.testing.assert_close(got, expected / expected.norm())
+    torch.testing.assert_close(curve, [(words / tokens, copy / tokens)])
+
+
+@pytest.mark.parametrize("model", ["switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm-original"])
+def test_each_weight_learns_at_the_rate_of_its_group(model, updates):
+    run, pairs = tiny.untrained(model, shots=2, epochs=1, schedule=False, learning_rate=0.01, new_learning_rate=0.03)
+    training.fit(run, pairs)
+    rates = {name: updates[0][weight][0] for name, weight in run.model.named_parameters() if weight in updates[0]}
+    expected = {name: 0.01 if name.startswith("generator.gpt2.") else 0.03 for name in run.model.state_dict()}
+    if model != "lstm-original":  # which alone learns its embedding
+        del expected["generator.embedding.weight" if "lstm" in model else "generator.gpt2.wte.weight"]
+    assert rates == expected
+
+
+@pytest.mark.parametrize(("schedule", "shares"), [(True, [9, 18, *range(18, 0, -1)]), (False, [18] * 20)])
+def test_the_rate_rises_for_a_tenth_of_the_updates_and_then_falls(updates, schedule, shares):
+    run, pairs = tiny.untrained(shots=3, batch_size=2, epochs=10, schedule=schedule, new_learning_rate=0.03)
+    training.fit(run, pairs)
+    for weight, full in (run.model.generator.gpt2.ln_f.bias, 0.01), (run.model.switch.W_x.bias, 0.03):
+        assert [update[weight][0] for update in updates] == pytest.approx([full * share / 18 for share in shares])
+
+
+def test_fit_returns_the_losses_of_the_one_loop():
+    assert training.steps is train.steps
+    (run, pairs), (twin, _) = (tiny.untrained(shots=3, batch_size=2, epochs=2) for _ in range(2))
+    losses = train.steps(twin.model, [twin.encode(*pair) for pair in pairs], twin.settings)
+    assert training.fit(run, pairs) == [(words.item(), copy.item()) for words, copy in losses]
+    assert training.fit(*tiny.untrained("template", shots=3)) == []
+
+
+@pytest.mark.parametrize(("weight", "culprit"), [("1e39", "loss"), ("1e30", "gradient")])
+def test_a_last_update_that_is_not_finite_saves_nothing(flags, refused, weight, culprit):
+    error = refused(train.main, *flags, "--copy-weight", weight, "--out", "run")
+    assert f"update 1 of 1: the {culprit} is not finite" in error and not Path("run").exists()
+
+
+def test_help_says_what_the_default_adds_to_the_paper(capsys):
+    with pytest.raises(SystemExit):
+        train.main(["--help"])
+    text = " ".join(capsys.readouterr().out.split())
+    assert "not the paper's model" in text and "--recipe paper is the paper's" in text
+
+
+def test_the_paper_recipe_trains_as_the_paper_says(command, updates):
+    """One batch for 12 pairs, one constant rate, every weight but the embedding, and nothing of ours."""
+    run = command("--recipe", "paper", "--shots", "12", "--epochs", "2")
+    names = {weight: name for name, weight in run.model.named_parameters()}
+    assert len(updates) == 2 and {rate for update in updates for rate, _ in update.values()} == {3e-4}
+    assert [names[weight] for weight in names if weight not in updates[0]] == ["generator.gpt2.wte.weight"]
+    assert run.model.guide is None
+    s = run.settings
+    assert (s.batch_size, s.copy_weight, s.generator_weight, s.frozen_layers, s.beams) == (40, 0.7, 0, 0, 1)
+    assert not (s.recase or s.skip)
 
 
 def test_the_control_has_the_same_recipe():
