@@ -1,13 +1,15 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
 import json
+import math
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from charset_normalizer import from_bytes
 
 from console import InputError, note
 
@@ -16,26 +18,39 @@ MAX_FILE_BYTES = 200_000_000
 
 def read_text(path: str | Path) -> str:
     """A file's text, or standard input's for "-", with every line ending in \\n."""
-    name = file_name(path)
+    text = _decode(_read_bytes(path), file_name(path))
+    for line_end in "\r\r\n", "\r\n", "\r":
+        text = text.replace(line_end, "\n")
+    return text
+
+
+def _read_bytes(path: str | Path) -> bytes:
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{name}: {error.strerror}") from None
+        raise InputError(f"{file_name(path)}: {error.strerror}") from None
     if len(raw) > MAX_FILE_BYTES:
-        raise InputError(f"{name}: larger than the limit of {MAX_FILE_BYTES:,} bytes. Split it")
-    encoding = json.detect_encoding(raw)  # UTF-8, -16 or -32, with or without a byte-order mark
-    if encoding.startswith("utf-8") and b"\0" in raw:
-        raise InputError(f"{name}: not a text file. Save a spreadsheet as CSV UTF-8")
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        text = raw.decode("cp1252", errors="replace")  # what Excel calls CSV in western languages
-        if encoding != "utf-8" or "\ufffd" in text or not raw.decode(errors="ignore").isascii():
-            raise InputError(f"{name}, line {line}: not valid {encoding.upper()}. Save the file as UTF-8") from None
-        note(f"warning: {name}, line {line}: not UTF-8, so the file is read as Windows-1252")
-    return re.sub("\r\r?\n|\r", "\n", text) if "\r" in text else text
+        raise InputError(f"{file_name(path)}: larger than the limit of {MAX_FILE_BYTES:,} bytes. Split it")
+    return raw
+
+
+def _decode(raw: bytes, name: str) -> str:
+    """Unicode if the bytes allow it, or else Windows-1252, which Excel calls CSV in western languages."""
+    # A short file is too little to rank encodings by: best() reads "€5" as "â‚¬5", and "£20" as Chinese.
+    encodings = [json.detect_encoding(raw).removesuffix("-sig"), "cp1252"]
+    readings = from_bytes(raw, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
+    reading = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if reading and reading.encoding != "cp1252" and "\0" not in str(reading):
+        return str(reading)
+    if b"\0" in raw:
+        raise InputError(f"{name}: not a text file, or a damaged one. Save a spreadsheet as CSV UTF-8")
+    line = raw.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+    partly_unicode = encodings[0] != "utf-8" or not raw.decode(errors="ignore").isascii()
+    if reading is None or partly_unicode:
+        raise InputError(f"{name}, line {line}: not valid UTF-8. Save the file as UTF-8")
+    note(f"warning: {name}, line {line}: not UTF-8, so the file is read as Windows-1252")
+    return str(reading)
 
 
 def read_lines(path: str | Path) -> list[str]:

@@ -1,6 +1,7 @@
 """Files as people save them."""
 
 import csv
+import gzip
 import io
 import json
 from pathlib import Path
@@ -142,6 +143,35 @@ def test_what_is_broken_names_the_file_the_place_and_the_cause(content, message)
     with pytest.raises(InputError) as error:
         read(content)
     assert str(error.value).startswith(f"t.csv{message}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252"])
+def test_short_texts_are_read_back_in_every_encoding(encoding):
+    words = ["Zoë", "€5", "£20", "©", "Ørsted", "25°C", "“x”", "Al", "charset=cp1252"]
+    marks = [""] if encoding == "cp1252" else ["", "\ufeff"]
+    if encoding != "cp1252":
+        words += ["北京", "😀", "Иван", "ไทย"]
+    for seed in range(200):
+        random = Random(seed)
+        text = "name\n" + "\n".join(random.choices(words, k=random.randint(0, 4)))
+        Path("t").write_bytes((random.choice(marks) + text).encode(encoding))
+        assert files.read_text("t") == text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("name\nZoë\nÞóra".encode()[:-3], "line 3: not valid UTF-8"),
+        ("name\n“Zoë”\n".encode() + "Zoë".encode("cp1252"), "line 3: not valid UTF-8"),
+        ("name\nZoë".encode("utf-16")[:-1], "not a text file, or a damaged one"),
+        (gzip.compress(b"name\nAl\n", mtime=0), "not a text file"),
+        (bytes(64), "not a text file"),
+    ],
+    ids=range(5),
+)
+def test_damaged_text_is_never_read_as_other_letters(content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
 
 
 def test_a_file_past_the_limit_is_refused(monkeypatch):
