@@ -5,6 +5,7 @@ python generate.py RUN people.csv
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import checkpoint
@@ -15,11 +16,25 @@ from run import Run, warn_of_cut
 from tables import Record, Table, attribute_name, clean_all, read_tables
 
 
+@dataclass(frozen=True)
+class Describer:
+    """A run that is loaded once and asked many times."""
+
+    run: Run
+
+    def describe(self, records: Sequence[Record]) -> list[str]:
+        """One sentence for each record, in order."""
+        return self.run.describe(_prepare(self.run, clean_all(records)))
+
+
+def load(folder: str | Path, device: str = "auto") -> Describer:
+    return Describer(checkpoint.load(folder, hardware.choose_device(device)))
+
+
 def describe(folder: str | Path, tables: Sequence[Record], device: str = "auto") -> list[str]:
     """describe("runs/mine", [{"Name": "Ann Lee", "Birth Date": "3 May 1971"}]) gives a list of sentences."""
-    cleaned = clean_all(tables)
-    run = checkpoint.load(folder, hardware.choose_device(device))
-    return run.describe(_prepare(run, cleaned))
+    cleaned = clean_all(tables)  # bad input is refused before the model loads
+    return load(folder, device).describe(cleaned)
 
 
 def _prepare(run: Run, tables: list[Table]) -> list[Table]:

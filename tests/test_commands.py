@@ -208,6 +208,15 @@ def test_python_and_standard_input_agree(run_folder):
     assert done.stdout.splitlines() == generate.describe(run_folder, [table]) and done.stdout.startswith("kalo dimu")
 
 
+def test_a_run_is_loaded_once_and_asked_many_times(run_folder):
+    tables = [{"Name": "Kalo Dimu"}, {"Name": "Bira Tesu", "Position": "defender"}]
+    expected = generate.describe(run_folder, tables)
+    loaded = generate.load(shutil.copytree(run_folder, "run"), device="cpu")
+    shutil.rmtree("run")
+    assert [loaded.describe([table])[0] for table in tables] == loaded.describe(tables) == expected
+    assert expected[0] != expected[1]
+
+
 def test_long_tables_get_one_warning(call, run_folder):
     Path("t.csv").write_text("name,height\n" + f"al,{'cm ' * 2000}\n" * 2 + "bo,1\n")
     out, err = call(generate.main, run_folder, "t.csv")
