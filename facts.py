@@ -9,15 +9,57 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from corpus import Case
+from bleu import ngrams
+from corpus import Case, Pair
 from tables import Table
 
+_TERM = r"[0-9]+(?:[.,][0-9]+)*|[^\W0-9_]+"
+_OFTEN = 0.05  # of the training sentences
 _STEM = 5  # words that share this many first letters support each other: indonesia, indonesian
 
 
 def words(text: str) -> list[str]:
     text = re.sub("-[lr][rsc]b-", " ", text.lower())  # WikiBio's brackets
     return [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text)]
+
+
+def terms(text: str) -> list[str]:
+    """Words and whole numbers: 1,200.50 is one term, where `words` sees three. Leading zeros are dropped."""
+    text = re.sub("-[lr][rsc]b-", " ", text.lower())
+    return [re.sub("^0+(?=[0-9])", "", term) for term in re.findall(_TERM, text)]
+
+
+def is_number(term: str) -> bool:
+    return "0" <= term[0] <= "9"
+
+
+def table_terms(table: Table) -> list[str]:
+    return terms(" ".join(f"{name} {value}" for name, value in table.items()))
+
+
+def free_words(pairs: Sequence[Pair]) -> list[str]:
+    """What sentences often say more than their tables do: a second "with", or the 5 of "4 out of 5"."""
+    sentences: Counter[str] = Counter()
+    for table, sentence in pairs:
+        sentences.update(overused(terms(sentence), table_terms(table)))
+    return sorted(term for term, count in sentences.items() if count >= max(3, _OFTEN * len(pairs)))
+
+
+def overused(said: Sequence[str], held: Sequence[str]) -> list[str]:
+    """The terms that are said more often than the table holds them. A word may be said once, and a short one freely."""
+    extra = Counter(said) - Counter(held)
+    return [term for term in extra if is_number(term) or len(term) > 3 and said.count(term) > 1]
+
+
+def stutters(said: Sequence[str], held: Sequence[str]) -> list[tuple[str, ...]]:
+    """Phrases such as "the the", "actor and actor", or any three terms twice, unless the table has them so."""
+    ours, theirs = (ngrams(each, 2) + ngrams(each, 3) for each in (said, held))
+    found = []
+    for phrase in ours - theirs:
+        doubled = phrase[0] == phrase[-1] and (len(phrase) == 2 or len(phrase[0]) > 2)  # "in 1948 in" is fine
+        if doubled or len(phrase) == 3 and ours[phrase] > 1:
+            found.append(phrase)
+    return found
 
 
 def quoted(table: Table, sentence: str) -> int:
@@ -36,14 +78,48 @@ def unsupported(table: Table, sentence: str, common: Collection[str]) -> list[st
     ]
 
 
+def _subject(table: Table) -> str:
+    return table.get("name") or next(iter(table.values()), "")
+
+
 def has_name(table: Table, sentence: str) -> bool:
     """Whether the subject is spelled exactly: the attribute "name", or else the table's first value."""
-    name = table.get("name") or next(iter(table.values()), "")
+    name = _subject(table)
     return bool(name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sentence))
 
 
-def count(cases: Sequence[Case], sentences: Sequence[Sequence[str]]) -> dict[str, float]:
-    """Means over the tables, where sentences[i] lists what was said about cases[i].
+def number_faults(table: Table, sentence: str, free: Collection[str] = ()) -> list[str]:
+    """Numbers that are not whole numbers of the table, or are said more often than it holds them."""
+    return [term for term in overused(terms(sentence), table_terms(table)) if is_number(term) and term not in free]
+
+
+def repeats(table: Table, sentence: str) -> bool:
+    """Whether the sentence stutters, or says three words twice even if its table does too."""
+    said = terms(sentence)
+    return bool(stutters(said, table_terms(table))) or any(times > 1 for times in ngrams(said, 3).values())
+
+
+def usual_words(pairs: Sequence[Pair]) -> list[str]:
+    """The words that two or more training sentences use."""
+    sentences = Counter(word for _, sentence in pairs for word in set(words(sentence)))
+    return sorted(word for word, count in sentences.items() if count >= 2 and not word.isdigit())
+
+
+def doubts(table: Table, sentence: str, usual: Collection[str], free: Collection[str]) -> list[str]:
+    """Reasons to check a sentence against its table, in a few words each."""
+    found = [f"number not in the table: {number}" for number in number_faults(table, sentence, free)]
+    if usual:  # a run of format 1 did not keep them
+        rare = [word for word in unsupported(table, sentence, usual) if not word.isdigit()]
+        found += [f"word not in the table: {word}" for word in dict.fromkeys(rare)]
+    if not set(words(_subject(table))) <= set(words(sentence)):
+        found.append("name missing")
+    if repeats(table, sentence):
+        found.append("repeats itself")
+    return found
+
+
+def count(cases: Sequence[Case], sentences: Sequence[Sequence[str]], free: Collection[str] = ()) -> dict[str, float]:
+    """Means over the tables, where sentences[i] lists what was said about cases[i]. `free` numbers are no fault.
 
     A word is common if the references of 1% of the other tables use it, and at least two do.
     Leaving a table's own references out treats the gold sentences as it treats a system's.
@@ -53,7 +129,22 @@ def count(cases: Sequence[Case], sentences: Sequence[Sequence[str]]) -> dict[str
     enough = max(2, len(cases) / 100)
     rows = []
     for (table, _), own, said in zip(cases, used, sentences, strict=True):
-        common = {word for word in words(" ".join(said)) if tables_using[word] - (word in own) >= enough}
-        each = [(quoted(table, s), len(unsupported(table, s, common)), 100 * has_name(table, s)) for s in said]
-        rows.append([fmean(column) for column in zip(*each, strict=True)])
-    return dict(zip(("quoted", "unsupported", "name_exact"), map(fmean, zip(*rows, strict=True)), strict=True))
+        others_using = Counter({word: tables_using[word] for word in words(" ".join(said))}) - Counter(own)
+        common = {word for word, tables in others_using.items() if tables >= enough}
+        rows.append(_means([_measure(table, sentence, common, free) for sentence in said]))
+    return _means(rows)
+
+
+def _measure(table: Table, sentence: str, common: Collection[str], free: Collection[str]) -> dict[str, float]:
+    """The last three are 100 or 0, so that their means are per cent."""
+    return {
+        "quoted": quoted(table, sentence),
+        "unsupported": len(unsupported(table, sentence, common)),
+        "name_exact": 100 if has_name(table, sentence) else 0,
+        "number_faults": 100 if number_faults(table, sentence, free) else 0,
+        "repeats": 100 if repeats(table, sentence) else 0,
+    }
+
+
+def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {key: fmean(row[key] for row in rows) for key in rows[0]}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 MODELS = ("switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original", "template")
-RECIPES = ("default", "paper")
+RECIPES = ("default", "paper", "basic")
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Settings:
     seed: int = 0
     # What the model reads
     recase: bool = True  # guess the capitals of lower-cased data, see style.py
-    skip: bool = True  # leave out the attributes that the training sentences hardly quote
+    skip: bool = False  # leave out the attributes that the training sentences hardly quote
     # The model
     hidden: int = 256  # the width of the encoder and the attention
     coverage: bool = True  # the two hints of guide.py
@@ -34,14 +34,21 @@ class Settings:
     # Decoding
     beams: int = 3
     usual_length: int = 0  # in tokens, see search.py; training.new_run sets it from the sentences
+    # Against false sentences
+    natural: bool = True  # read punctuation, dates, yes and no as GPT-2 knows them, see style.py
+    shorten: bool = True  # read three words of an infobox's hardly quoted attributes
+    constrain: bool = True  # keep the rules of constraints.py
 
     @property
     def has_switch(self) -> bool:
         return self.model.startswith("switch")
 
 
+# What --recipe basic changes.
+_BASIC: dict[str, Any] = {"skip": True, "natural": False, "shorten": False, "constrain": False}
+
 # What --recipe paper changes. The paper states no number of epochs; 768 is the width in the authors' code.
-_PAPER: dict[str, Any] = {
+_PAPER: dict[str, Any] = _BASIC | {
     "recase": False,
     "skip": False,
     "hidden": 768,
@@ -59,7 +66,18 @@ _PAPER: dict[str, Any] = {
 }
 
 # What the config.json of a format 1 run lacks, with the values that give its old behaviour.
-_FORMAT_1: dict[str, dict[str, Any]] = {"settings": {}, "style": {}}
+_FORMAT_1: dict[str, dict[str, Any]] = {
+    "settings": {"natural": False, "shorten": False, "constrain": False},
+    "style": {
+        "shortened": [],
+        "ranked": [],
+        "yes_or_no": [],
+        "spelled_dates": False,
+        "detokenised": False,
+        "free": [],
+        "usual": [],
+    },
+}
 
 
 def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200) -> Settings:
@@ -70,6 +88,8 @@ def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200
     if "lstm" in model:
         settings = replace(settings, ask_generator=False, dropout=0.3, batch_size=8, new_learning_rate=3e-3)
         settings = replace(settings, epochs={"switch-lstm": 12, "lstm-original": 24, "lstm": 48}[model])
+    if recipe == "basic":
+        settings = replace(settings, **_BASIC)
     if recipe == "paper":
         settings = replace(settings, **_PAPER)
     if not settings.has_switch:

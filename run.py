@@ -1,14 +1,21 @@
 """A model together with all that it needs to describe a table."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from tiktoken import Encoding
 
+import facts
 import hardware
 import templates
+from align import word_starts
 from console import InputError, note, progress
+from constraints import Rules
 from data import MAX_CONTEXT, Example, collate, encode
 from gpt2 import GPT2Config
 from model import CopyModel
@@ -19,6 +26,7 @@ from tables import Record, Table, clean_all
 
 _ROWS = 64  # tables times beams, decoded at once
 _CHUNK = 1024  # tables tokenised at once, so that memory does not grow with the input
+_UNSURE = 0.4  # the probability under which a word from outside the table is a guess
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,11 @@ class Source:
     text_column: str = ""
 
 
+class Reviewed(NamedTuple):
+    sentence: str
+    check: str  # why it is doubtful, or ""
+
+
 @dataclass
 class Run:
     settings: Settings
@@ -40,7 +53,7 @@ class Run:
     style: Style
     tokenizer: Encoding
     sizes: GPT2Config
-    network: CopyModel | None  # a template has none
+    network: CopyModel | None  # read it as `model`, which refuses a template: that has none
 
     @property
     def model(self) -> CopyModel:
@@ -60,9 +73,16 @@ class Run:
         if force is not None and not (self.settings.has_switch and 0 <= force <= 1):
             raise InputError(f"force is {force}: it takes a p_copy from 0 to 1, and a model with a switch")
         batch, settings = collate(examples).to(self.device), self.settings
+        rules = [self._rules(example) for example in examples] if settings.constrain else None
+        model, end = self.model.eval(), self.tokenizer.eot_token
         with hardware.mixed_precision(self.device):
-            end = self.tokenizer.eot_token
-            return beam_search(self.model.eval(), batch, end, settings.beams, settings.usual_length, force=force)
+            return beam_search(model, batch, end, settings.beams, settings.usual_length, force=force, rules=rules)
+
+    def _rules(self, example: Example) -> Rules:
+        table = self.tokenizer.decode(example.context)
+        if example.cut:  # a number that was cut in two is not the table's
+            table = re.sub("[0-9][0-9.,]*(?=;[^;]*$)", "", table)
+        return Rules(table, self.style.free, self.tokenizer)
 
     def text(self, ids: Sequence[int]) -> str:
         return self.style.from_model(self.tokenizer.decode(ids))
@@ -70,18 +90,57 @@ class Run:
     def describe(self, records: Sequence[Record], force: float | None = None) -> list[str]:
         """One sentence for each table, in order. `force` sets p_copy by hand."""
         tables = clean_all(records)
-        if self.network is None and force is None:
-            return [self.style.from_model(templates.fill(self.source.domain, self.style.table(t))) for t in tables]
-        sentences: dict[int, str] = {}
+        if self.settings.model == "template" and force is None:
+            return [self._fill_template(table) for table in tables]
+        return [self.text(ids) for ids in self._write(tables, force)]
+
+    def review(self, records: Sequence[Record], force: float | None = None) -> list[Reviewed]:
+        """The sentences of `describe`, each with the reasons to check it."""
+        tables = clean_all(records)
+        if self.settings.model == "template" and force is None:
+            return [self._reviewed(table, self._fill_template(table), []) for table in tables]
+        return [
+            self._reviewed(table, self.text(ids), self._own_doubts(table, ids, force))
+            for table, ids in zip(tables, self._write(tables, force), strict=True)
+        ]
+
+    def _fill_template(self, table: Table) -> str:
+        return self.style.from_model(templates.fill(self.source.domain, self.style.table(table)))
+
+    def _write(self, tables: Sequence[Table], force: float | None) -> list[list[int]]:
+        sentences: dict[int, list[int]] = {}
         cut, show = 0, progress("describing", len(tables))
         with hardware.mixed_precision(self.device):  # around all the batches, the weights are cast once
             for places, examples in self._batches(tables):
-                sentences.update(zip(places, map(self.text, self.decode(examples, force)), strict=True))
+                sentences.update(zip(places, self.decode(examples, force), strict=True))
                 cut += sum(example.cut for example in examples)
                 if len(places) < len(tables):  # one batch needs no progress line
                     show(len(sentences))
         warn_of_cut(cut, len(tables))
         return [sentences[i] for i in range(len(tables))]
+
+    def _reviewed(self, table: Table, sentence: str, doubts: list[str]) -> Reviewed:
+        doubts = facts.doubts(self.style.table(table), sentence, self.style.usual, self.style.free) + doubts
+        return Reviewed(sentence, "; ".join(doubts))
+
+    @torch.no_grad()
+    def _own_doubts(self, table: Table, ids: list[int], force: float | None) -> list[str]:
+        """What only the model knows: that it did not read the whole table, or guessed a word."""
+        example = self.encode(table)
+        doubts = ["table cut"] if example.cut else []
+        if not ids:
+            return [*doubts, "no sentence"]
+        batch = collate([example._replace(sentence=ids, source=[-1] * len(ids))]).to(self.device)
+        with hardware.mixed_precision(self.device):
+            output = self.model.eval()(batch, force)
+        probabilities = output.log_p(batch.targets[..., None]).exp().flatten().tolist()
+        bounds = [*word_starts(ids, self.tokenizer), len(ids)]
+        for start, stop in pairwise(bounds):
+            word = self.text(ids[start:stop])
+            guessed = len(word) > 3 and facts.unsupported(self.style.table(table), word, ())
+            if guessed and math.prod(probabilities[start:stop]) < _UNSURE:
+                doubts.append(f"unsure of: {word}")
+        return doubts
 
     def _batches(self, tables: Sequence[Table]) -> Iterator[tuple[list[int], list[Example]]]:
         """Tables of like length, which need little padding, and their places in the input."""
@@ -93,11 +152,18 @@ class Run:
                 yield places, [examples[i] for i in places]
 
     def warn_of_unseen(self, tables: Sequence[Table]) -> None:
-        seen = set(self.style.attributes)
-        unseen = list(dict.fromkeys(name for table in tables for name in self.style.table(table) if name not in seen))
-        if unseen:
-            names = ", ".join(name[:40] for name in unseen[:8]) + f" and {len(unseen) - 8} more" * (len(unseen) > 8)
-            note(f"warning: training never saw these attributes, so they may be ignored or misused: {names}")
+        """Name the attributes that are likely to be missing from the sentences."""
+        names = list(dict.fromkeys(name for table in tables for name in self.style.table(table)))
+        if unseen := [name for name in names if name not in self.style.attributes]:
+            note(f"warning: training never saw these attributes, so they may be ignored or misused: {_some(unseen)}")
+        for rare, fate in (self.style.skipped, "are not read"), (self.style.shortened, "are cut to three words"):
+            if found := [name for name in names if name in rare]:
+                note(f"warning: the training sentences hardly quote these attributes, so they {fate}: {_some(found)}")
+
+
+def _some(names: Sequence[str]) -> str:
+    shown = ", ".join(name[:40] for name in names[:8])
+    return shown if len(names) <= 8 else f"{shown} and {len(names) - 8} more"
 
 
 def warn_of_cut(cut: int, total: int) -> None:

@@ -14,6 +14,11 @@ from run import Run
 
 Scores = dict[str, Any]
 TEST_SIZE = 1000  # tables scored by default
+_SHARES = {
+    "name_exact": "name reproduced exactly",
+    "number_faults": "sentences with a number fault",
+    "repeats": "sentences that repeat themselves",
+}
 
 
 def overlap(sentences: Sequence[str], references: Sequence[Sequence[str]]) -> Scores:
@@ -28,11 +33,12 @@ def overlap(sentences: Sequence[str], references: Sequence[Sequence[str]]) -> Sc
 
 def score(run: Run, corpus: Corpus, split: str = "test", size: int = TEST_SIZE) -> tuple[Scores, list[str]]:
     """Describe the first `size` tables of a split. Returns the scores and the sentences."""
-    cases = styled(run, corpus.cases(split)[:size])
+    cases = corpus.cases(split)[:size]
     sentences = run.describe([case.table for case in cases])
+    cases = styled(run, cases)
     scores = overlap(sentences, [case.references for case in cases]) | {
-        "facts": facts.count(cases, [[sentence] for sentence in sentences]),
-        "gold_facts": facts.count(cases, [case.references for case in cases]),
+        "facts": facts.count(cases, [[sentence] for sentence in sentences], run.style.free),
+        "gold_facts": facts.count(cases, [case.references for case in cases], run.style.free),
         "data": corpus.origin,
         "data_hash": corpus.hash(),
         "domain": corpus.domain,
@@ -74,8 +80,9 @@ def report(scores: Scores) -> str:
         lines.append(f"\n{'Automatic counts, by matching words':40} model    gold")
         for key, name in ("quoted", "facts quoted"), ("unsupported", "unsupported numbers and rare words"):
             lines.append(f"  {name:38}{scores['facts'][key]:6.2f}  {scores['gold_facts'][key]:6.2f}")
-        names = (scores[who]["name_exact"] for who in ("facts", "gold_facts"))
-        lines.append("  {:38}{:5.1f}%  {:5.1f}%".format("name reproduced exactly", *names))
+        for key, name in _SHARES.items():
+            if key in scores["facts"]:  # scores saved with format 1 have only the first
+                lines.append(f"  {name:38}{scores['facts'][key]:5.1f}%  {scores['gold_facts'][key]:5.1f}%")
     if against := scores.get("against"):
         low, high = against["interval"]
         lines.append(

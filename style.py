@@ -1,10 +1,14 @@
-"""How a run's training data was written, so that new tables can be written the same way."""
+"""Not in the paper: between the text as the data writes it, and as GPT-2 reads it best.
+
+A Style is learned from the training pairs. docs/recipe.md gives what each change is worth.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
+from statistics import fmean
 
 from tiktoken import Encoding
 
@@ -15,36 +19,50 @@ from tables import Table
 _BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 # Untokenised text puts no space after these, and GPT-2 has other ids for a word without its space.
 _OPENING = r"""([(\[{“‘„«]|(?<![^\s(\[])["']|(?<=\w)[/–—])"""
+_MONTHS = "January February March April May June July August September October November December".split()
+_ISO_DATE = r"(?<![\w-])(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:[T ]00:00:00)?(?![\w-])"
+_YES, _NO = ("yes", "true", "y"), ("no", "false", "n")
 _SHORT_TABLE = 35  # words, on average; shorter tables are cheap enough to read whole
 _WORTH_READING = 0.04  # words quoted for each word read
+_SHORTENED_TO = 3  # words
+_LATE = 100  # a place beyond any sentence's end
 
 
 @dataclass(frozen=True)
 class Style:
+    # How the data is written
     lower: bool = False
     tokenised: bool = False  # spaces stand around punctuation
     escaped: bool = False  # brackets are written -lrb- and -rrb-
     recased: bool = False  # the model reads and writes with guessed capitals
     ordered: bool = False  # every training table had its attributes in one order, that of the list below
     attributes: list[str] = field(default_factory=list)  # all that training saw
-    skipped: list[str] = field(default_factory=list)  # those that the model does not read
+    # What the model reads of it
+    skipped: list[str] = field(default_factory=list)  # attributes that it does not read
+    shortened: list[str] = field(default_factory=list)  # those of which it reads three words
+    ranked: list[str] = field(default_factory=list)  # the order in which it reads them
+    yes_or_no: list[str] = field(default_factory=list)  # "cordless: no" is read as "cordless: not cordless"
+    spelled_dates: bool = False  # "2022-03-14" is read as "14 March 2022"
+    detokenised: bool = False  # "rome , italy" is read and written as "rome, italy"
+    # What the training sentences say without their tables
+    free: list[str] = field(default_factory=list)  # terms that constraints.py lets pass
+    usual: list[str] = field(default_factory=list)  # words that are no reason to doubt a sentence
 
     def table(self, table: Table) -> Table:
         """{"birthplace": "Turin, Italy"} becomes {"birth place": "turin , italy"} for WikiBio."""
-        names = {name.replace(" ", ""): name for name in self.attributes} | {name: name for name in self.attributes}
-        styled: Table = {}
+        unspaced = {name.replace(" ", ""): name for name in self.attributes}
+        renamed: Table = {}
         for name, value in table.items():
-            name = names.get(name) or names.get(name.replace(" ", ""), name)
-            styled[name] = f"{styled[name]}, {value}" if name in styled else value
-        order = [name for name in self.attributes if name in styled] if self.ordered else []
-        return {name: self.text(styled[name]) for name in dict.fromkeys([*order, *styled])}
+            if name not in self.attributes:
+                name = unspaced.get(name.replace(" ", ""), name)
+            renamed[name] = f"{renamed[name]}, {value}" if name in renamed else value
+        if self.ordered:
+            renamed = _in_order(renamed, self.attributes)
+        return {name: self.text(value) for name, value in renamed.items()}
 
     def text(self, text: str) -> str:
         if self.tokenised:
-            text = re.sub('(?<![^\\s(])"|“', " `` ", text).replace("’", "'")
-            text = re.sub("[–—]", " -- ", re.sub('["”]', " '' ", text))
-            text = re.sub(r"[()\[\]{}]|[,;:!?](?!\S)|(?<=\w)'s\b", r" \g<0> ", text)
-            text = " ".join(_BRACKETS.get(word, word) if self.escaped else word for word in text.split())
+            text = self._escape(_tokenise(text))
         return text.lower() if self.lower else text
 
     def reference(self, sentence: str) -> str:
@@ -59,7 +77,31 @@ class Style:
         if self.skipped:
             kept = {name: value for name, value in _without_echoes(table).items() if name not in self.skipped}
             table = kept or table
-        return {k: self._natural(value, tokenizer) for k, value in table.items()}, self._natural(sentence, tokenizer)
+        if self.ranked:
+            unseen = [name for name in table if name not in self.ranked]
+            table = _in_order(table, [name for name in self.ranked + unseen if name not in self.shortened])
+        cells = {name: self._natural(self._cell(name, value), tokenizer) for name, value in table.items()}
+        return cells, self._natural(sentence, tokenizer)
+
+    def from_model(self, text: str) -> str:
+        if self.recased:
+            text = text.lower()
+        if self.detokenised:
+            text = _tokenise(re.sub(r"\.$", " .", text))
+        text = self._escape(text)
+        return text if self.tokenised else re.sub(_OPENING + r" (?=\w)", r"\1", text)
+
+    def _cell(self, name: str, value: str) -> str:
+        """A value in the words that a sentence would use for it."""
+        if name in self.yes_or_no and value.lower() in _YES:
+            return name
+        if name in self.yes_or_no and value.lower() in _NO:
+            return f"not {name}"
+        if self.spelled_dates:
+            value = re.sub(_ISO_DATE, _spell_date, value)
+        if name in self.shortened:
+            value = " ".join(value.split()[:_SHORTENED_TO])
+        return value
 
     def _natural(self, text: str, tokenizer: Encoding) -> str:
         """Closer to what GPT-2 was trained on, and with the same tokens for a word wherever it stands."""
@@ -68,31 +110,85 @@ class Style:
                 text = text.replace(escape, bracket)
         else:
             text = re.sub(_OPENING + r"(?=\w)", r"\1 ", text)
+        if self.detokenised:
+            text = _detokenise(text)
         if self.recased:
             text = re.sub(r"(?<![\w'])\w+", lambda word: _recase(word[0], tokenizer), text.lower())
         return text
 
-    def from_model(self, text: str) -> str:
-        text = text.lower() if self.recased else text
-        text = " ".join(_BRACKETS.get(word, word) if self.escaped else word for word in text.split())
-        return text if self.tokenised else re.sub(_OPENING + r" (?=\w)", r"\1", text)
+    def _escape(self, text: str) -> str:
+        words = text.split()
+        if self.escaped:
+            words = [_BRACKETS.get(word, word) for word in words]
+        return " ".join(words)
 
 
-def learn(pairs: Sequence[Pair], skip: bool = True, recase: bool = True) -> Style:
+def learn(
+    pairs: Sequence[Pair], skip: bool = True, recase: bool = True, natural: bool = False, shorten: bool = False
+) -> Style:
+    """The style of the training pairs. The switches are those of recipes.Settings."""
     text = "\n".join(sentence for _, sentence in pairs)
-    values = " ".join(value for table, _ in pairs for value in table.values())
-    capitals = sum(map(str.isupper, text + values))  # WikiBio kept a few, all beyond ASCII
-    lower = not re.search("[A-Z]", text + values) and 500 * capitals <= len(text + values)
+    everything = text + " ".join(value for table, _ in pairs for value in table.values())
+    capitals = [letter for letter in everything if letter.isupper()]  # WikiBio kept a few, all beyond ASCII
+    lower = not re.search("[A-Z]", everything) and len(capitals) <= len(everything) / 500
+    spaced_marks, joined_marks = re.findall(r" [.,](?!\S)", text), re.findall(r"\S[.,](?!\S)", text)
     order = _column_order(pairs)
-    return Style(
+    how = Style(
         lower=lower,
         recased=lower and recase,
-        tokenised=len(re.findall(r" [.,](?!\S)", text)) > len(re.findall(r"\S[.,](?!\S)", text)),
+        tokenised=len(spaced_marks) > len(joined_marks),
         escaped="-lrb-" in text,
         ordered=bool(order),
         attributes=order or sorted({name for table, _ in pairs for name in table}),
         skipped=_rarely_quoted(pairs) if skip else [],
+        shortened=_rarely_quoted(pairs) if shorten else [],
+        free=facts.free_words(pairs),
+        usual=facts.usual_words(pairs),
     )
+    if not natural:
+        return how
+    return replace(
+        how,
+        ranked=_spoken_order(pairs),
+        yes_or_no=[name for name in how.attributes if _is_yes_or_no(name, pairs)],
+        spelled_dates=not re.search(_ISO_DATE, text),  # sentences that quote such dates need them as they are
+        detokenised=how.tokenised,
+    )
+
+
+def _tokenise(text: str) -> str:
+    """Spaces around punctuation, and quotes and dashes as WikiBio writes them."""
+    text = re.sub('(?<![^\\s(])"|“', " `` ", text)
+    text = re.sub('["”]', " '' ", text)
+    text = re.sub("[–—]", " -- ", text)
+    text = text.replace("’", "'")
+    return re.sub(r"[()\[\]{}]|[,;:!?](?!\S)|(?<=\w)'s\b", r" \g<0> ", text)
+
+
+def _detokenise(text: str) -> str:
+    """The reverse, except that an opening mark keeps the space after it: see _OPENING."""
+    text = re.sub(r"(?<![(,;:]) ([,;:!?)\]])(?!\S)", r"\1", text)
+    text = re.sub(r"(?<=\w) 's\b", "'s", text)
+    text = re.sub(r"(?<=[^\s(]) ''(?!\S)", '"', text)
+    text = re.sub(r" \.$", ".", text)
+    return text.replace("`` ", '" ').replace(" -- ", " – ")
+
+
+def _spell_date(date: re.Match[str]) -> str:
+    year, month, day = date.groups()
+    return f"{int(day)} {_MONTHS[int(month) - 1]} {year}"
+
+
+def _is_yes_or_no(name: str, pairs: Sequence[Pair]) -> bool:
+    """Judged by the column and not by the cell, since there is a band called Yes."""
+    values = [table[name].lower() for table, _ in pairs if name in table]
+    answers = [value for value in values if value in _YES + _NO]
+    return len(answers) > len(values) / 2
+
+
+def _in_order(table: Table, names: Sequence[str]) -> Table:
+    """The attributes of `names` first, and then the rest."""
+    return {name: table[name] for name in names if name in table} | table
 
 
 def _column_order(pairs: Sequence[Pair]) -> list[str]:
@@ -127,19 +223,39 @@ def _without_echoes(table: Table) -> Table:
     return {name: value for i, (name, value) in enumerate(table.items()) if i == 0 or value != first}
 
 
+def _quotes(table: Table, sentence: str) -> dict[str, list[int]]:
+    """For each attribute, the places in the sentence of the words that come from it."""
+    said = facts.words(sentence)
+    unclaimed = set(said)
+    values = {name: set(facts.words(value)) for name, value in _without_echoes(table).items()}
+    share = {name: len(words & unclaimed) / max(len(words), 1) for name, words in values.items()}
+    places = {}
+    for name in sorted(values, key=share.__getitem__, reverse=True):  # a word goes to the value quoted most fully
+        places[name] = [said.index(word) for word in values[name] & unclaimed]
+        unclaimed -= values[name]
+    return places
+
+
 def _rarely_quoted(pairs: Sequence[Pair]) -> list[str]:
     """Half of an infobox, such as images and goals scored, is never mentioned, and costs half the time."""
     read: Counter[str] = Counter()
     quoted: Counter[str] = Counter()
     for table, sentence in pairs:
-        unclaimed = set(facts.words(sentence))
-        values = {name: facts.words(value) for name, value in _without_echoes(table).items()}
-        # A word of the sentence is credited once, to the value that is quoted most fully.
-        for name in sorted(values, key=lambda n: -len(unclaimed & set(values[n])) / max(len(set(values[n])), 1)):
-            read[name] += len(values[name]) + 2  # the attribute's name is read too
-            quoted[name] += len(unclaimed & set(values[name]))
-            unclaimed -= set(values[name])
+        for name, places in _quotes(table, sentence).items():
+            read[name] += len(facts.words(table[name])) + 2  # the attribute's name is read too
+            quoted[name] += len(places)
     if read.total() <= _SHORT_TABLE * len(pairs):
-        return []  # which also protects "family friendly: yes", important but never quoted
+        return []
     # A quarter of a word is the benefit of the doubt for an attribute seen once.
     return sorted(name for name in read if quoted[name] + 0.25 < _WORTH_READING * read[name])
+
+
+def _spoken_order(pairs: Sequence[Pair]) -> list[str]:
+    """The attributes as sentences tend to say them. Those never said come last, where a long table is cut."""
+    places: dict[str, list[int]] = {}
+    longest: Counter[str] = Counter()
+    for table, sentence in pairs:
+        for name, found in _quotes(table, sentence).items():
+            places.setdefault(name, [_LATE]).extend(found)
+            longest[name] = max(longest[name], len(table[name]))
+    return sorted(places, key=lambda name: (fmean(places[name]), longest[name]))

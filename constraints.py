@@ -1,0 +1,65 @@
+"""Not in the paper: constrained decoding. The model proposes tokens, and the table has a veto.
+
+The mixture picks each byte pair alone, so it can splice 1,200 from 1,000 and 2,200, or give a
+date of birth again as a date of death. The search therefore takes a token only if the sentence
+can still keep two rules:
+
+1. A number is a whole number of the table, said no more often than the table holds it.
+2. Nothing is said twice, unless the table has it twice.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
+
+from tiktoken import Encoding
+
+import facts
+
+
+class Rules:
+    """The rules for one table, given as the text that the model reads. `free` terms may be said at will."""
+
+    def __init__(self, table: str, free: Collection[str], tokenizer: Encoding) -> None:
+        self._held = facts.terms(table)
+        self._free = set(free)
+        self._spellings = sorted({*re.findall(facts._TERM, table.lower()), *self._held, *free})  # "07" and "7"
+        self._tokenizer = tokenizer
+
+    def kept_by(self, sentence: str) -> bool:
+        """Whether a finished sentence keeps both rules."""
+        said = facts.terms(sentence)
+        return set(facts.overused(said, self._held)) <= self._free and not facts.stutters(said, self._held)
+
+    def next_tokens(self, ids: list[int], likeliest: Sequence[int], count: int) -> list[int]:
+        """Up to `count` tokens that may follow `ids`, taken from the model's `likeliest` if possible."""
+        candidates = chain(likeliest, self._ways_out(ids, likeliest))
+        return list(islice((token for token in candidates if self._allows(ids, token)), count))
+
+    def trim(self, ids: list[int]) -> list[int]:
+        """A sentence that met the limit of tokens may have stopped inside a number."""
+        while not self.kept_by(self._tokenizer.decode(ids)):
+            ids = ids[:-1]
+        return ids
+
+    def _allows(self, ids: list[int], token: int) -> bool:
+        if token == self._tokenizer.eot_token:
+            return self.kept_by(self._tokenizer.decode(ids))
+        return any(True for _ in self._endings(self._tokenizer.decode([*ids, token])))
+
+    def _endings(self, sentence: str) -> Iterator[str]:
+        """What could finish the last term within the rules: after "1," that may be "000"."""
+        if self.kept_by(sentence):
+            yield ""
+        begun = re.search(r"[0-9]+([.,][0-9]+)*[.,]?\Z|[^\W0-9_]+\Z", sentence.lower())
+        for spelling in self._spellings:
+            if begun and spelling.startswith(begun[0]):
+                ending = spelling.removeprefix(begun[0])
+                if self.kept_by(sentence + ending):
+                    yield ending
+
+    def _ways_out(self, ids: list[int], tried: Sequence[int]) -> Iterator[int]:
+        """A token was allowed because an ending exists. Offering that ending rules out dead ends."""
+        endings = self._endings(self._tokenizer.decode(ids))
+        firsts = {self._tokenizer.encode_ordinary(ending)[0] for ending in endings if ending}
+        yield from sorted((firsts | {self._tokenizer.eot_token}) - set(tried))
