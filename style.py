@@ -255,7 +255,8 @@ def _spoken_order(pairs: Sequence[Pair]) -> list[str]:
     places: dict[str, list[int]] = {}
     longest: Counter[str] = Counter()
     for table, sentence in pairs:
-        for name, found in _quotes(table, sentence).items():
-            places.setdefault(name, [_LATE]).extend(found)
-            longest[name] = max(longest[name], len(table[name]))
+        quotes = _quotes(table, sentence)
+        for name, value in table.items():
+            places.setdefault(name, [_LATE]).extend(quotes.get(name, []))
+            longest[name] = max(longest[name], len(value))
     return sorted(places, key=lambda name: (fmean(places[name]), longest[name]))

@@ -29,7 +29,8 @@ def new_run(
     if gpt2.config.n_positions < needed:
         raise InputError(f"this GPT-2 has {gpt2.config.n_positions} positions, and a table and sentence need {needed}")
     torch.manual_seed(settings.seed)
-    how = style.learn(pairs, settings.skip, settings.recase)
+    infoboxes = source is None or source.kind != "pairs"  # a user chose their columns, so each is read whole
+    how = style.learn(pairs, settings.skip, settings.recase, settings.natural, settings.shorten and infoboxes)
     model = None if settings.model == "template" else build(settings, gpt2)
     run = Run(settings, source or Source(shots=len(pairs)), how, tokenizer, gpt2.config, model)
     lengths = sorted(len(run.encode({}, sentence).sentence) for _, sentence in pairs)

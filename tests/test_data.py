@@ -1,5 +1,7 @@
 """From text to tensors: the style, the tokens, the alignment and the batch."""
 
+import re
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -7,12 +9,16 @@ import torch
 
 import corpus
 import practice
+import recipes
+import scoring
 import style
+import systems
 import tiny
 from align import follow_sentence
 from corpus import Pair
 from data import MAX_CONTEXT, MAX_SENTENCE, collate, encode
 from explain import labels
+from run import Run, Source
 
 WIKI = [Pair({"name": "al bo", "birth place": "rome , italy"}, "al bo -lrb- born 1990 -rrb- is a poet , from rome .")]
 CASED = [Pair({"name": "The Mill", "area": "riverside"}, "The Mill is a pub, by the river.")]
@@ -113,8 +119,56 @@ def test_the_model_reads_guessed_capitals_and_the_user_does_not(real_tokenizer):
     assert how.from_model(text) == sentence
 
 
+def test_the_model_reads_natural_punctuation_and_the_data_gets_its_own_back(real_tokenizer):
+    how = style.learn(WIKI, recase=False, natural=True)
+    sentence = "al `` bo '' day -lrb- ; may 3 , 1900 -- 1950 -rrb- , jr. , was italy 's poet in the u.s. ."
+    table, text = how.for_model({"birth place": "Rome, Italy"}, sentence, real_tokenizer)
+    assert text == 'al " bo" day ( ; may 3, 1900 – 1950), jr., was italy\'s poet in the u.s..'
+    assert table == {"birth place": "rome, italy"} and how.from_model(text) == sentence
+
+
+def test_yes_no_and_dates_are_read_as_a_sentence_would_say_them():
+    rows = [("Yes", "TRUE", "2022-03-04"), ("Bo", "no", "2020-13-01"), ("Cy", "No", "1999-12-31 00:00:00")]
+    pairs = [Pair(dict(zip(("name", "cordless", "made"), row, strict=True)), f"{row[0]} is.") for row in rows]
+    how = style.learn(pairs, natural=True)
+    assert [list(how.for_model(table, "", tiny.tokenizer())[0].values()) for table, _ in pairs] == [
+        ["Yes", "cordless", "4 March 2022"],
+        ["Bo", "not cordless", "2020-13-01"],
+        ["Cy", "not cordless", "31 December 1999"],
+    ]
+    quoting = style.learn([Pair(pairs[0].table, "It is of 2022-03-04.")], natural=True)
+    assert quoting.for_model(pairs[0].table, "", tiny.tokenizer())[0]["made"] == "2022-03-04"
+
+
+@pytest.mark.parametrize(("kind", "notes"), [("pairs", "X " * 49 + "X"), ("folder", "X X X")], ids=["own", "infobox"])
+def test_no_attribute_goes_unread(kind, notes):
+    tables = [{"name": f"N{i}", "notes": "X " * 49 + "X", "series": f"N{i}", "by": "Al"} for i in range(20)]
+    pairs = [Pair(table, f"Al wrote {table['name']}.") for table in tables]
+    run = systems.new_run(recipes.choose(), pairs, tiny.gpt2(), tiny.tokenizer(), Source(kind))
+    read = run.style.for_model(tables[0], "", run.tokenizer)[0]
+    assert read == tables[0] | {"notes": notes} and list(read) == ["by", "name", "series", "notes"]
+
+
+def test_attributes_that_are_hardly_read_get_a_warning(trained, capsys):
+    for how in {"skipped": ["height"]}, {"shortened": ["height"]}:
+        replace(trained, style=replace(trained.style, **how)).warn_of_unseen([{"name": "al", "height": "2 m"}])
+        assert re.fullmatch("warning: .* hardly quote .*: height\n", capsys.readouterr().err)
+
+
+def test_scoring_styles_a_table_once(trained, monkeypatch):
+    """Styled twice, "???" would become "?? ?" and then "? ? ?"."""
+    found, read = corpus.Corpus("pairs", "", "", [], [], [corpus.Case({"name": "bo???"}, ["bo ."])]), []
+    monkeypatch.setattr(Run, "decode", lambda run, examples, force: read.extend(examples) or [[]])
+    scoring.score(trained, found)
+    assert trained.tokenizer.decode(read[0].table) == " bo?? ?"
+
+
 def test_real_sentences_survive_the_style(real_data, real_tokenizer):
     pairs = corpus.find("humans", real_data).train
+    natural = style.learn(pairs[:200], natural=True)
+    for table, sentence in pairs:
+        restored = natural.from_model(natural.for_model(table, sentence, real_tokenizer)[1])
+        assert restored == re.sub(r"(?<! )\.$", " .", sentence.lower())
     how = style.learn(pairs[:200])
     assert (how.lower, how.tokenised) == (True, True) and "image" in how.skipped and "birth date" not in how.skipped
     for table, sentence in pairs:
