@@ -1,7 +1,11 @@
 """Looking inside: for each token of a sentence, what the switch did and where the model looked."""
 
 import codecs
+import hashlib
+import html
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 from tiktoken import Encoding
@@ -13,6 +17,7 @@ from run import Run
 from tables import Record, clean
 
 _CANDIDATES = 3
+_END = "<|endoftext|>"
 
 
 @dataclass(frozen=True)
@@ -39,12 +44,18 @@ class Trace:
 
     def marked(self) -> str:
         """The sentence, with [brackets] around the words that were mostly copied."""
-        text, inside = "", False
-        for step in self.steps[:-1]:
-            copied, space = step.share > 0.5, " " * step.token.startswith(" ")
-            text += "]" * (inside and not copied) + space + "[" * (copied and not inside) + step.token[len(space) :]
-            inside = copied
-        return printable(text.strip() + "]" * inside)
+        text = ""
+        for copied, steps in groupby(self.steps[:-1], key=lambda step: step.share > 0.5):
+            phrase = "".join(step.token for step in steps)
+            if copied:
+                phrase = f" [{phrase[1:]}]" if phrase.startswith(" ") else f"[{phrase}]"
+            text += phrase
+        return printable(text.strip())
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows a trace. `page` makes a file of the same."""
+        name = "trace-" + hashlib.sha256(repr(self).encode()).hexdigest()[:12]
+        return f"<style>{_CSS}</style>{_section(self, name)}"
 
     def __str__(self) -> str:
         lines = [self.marked(), f"  {'token':16}p_copy  share  {'looks at':36}{'table offers':24}generator offers"]
@@ -105,3 +116,88 @@ def trace(run: Run, table: Record, sentence: str | None = None, force: float | N
     ]
     fields = [run.tokenizer.decode(name).strip() for name in example.field]
     return Trace(run.text(example.sentence[:-1]), [*map(shown, labels(example.table, run.tokenizer))], fields, steps)
+
+
+# The page has no script, so it also works where scripts are blocked. Each token is a radio button, which
+# gives it the arrow keys. Pointing at token t sets the CSS variables that light cells and show panel t.
+_CSS = """
+.copy-trace { font: 15px/1.5 system-ui, sans-serif; max-width: 60em; margin: 1em 0 2em; overflow-wrap: anywhere }
+.copy-trace .sentence { font-size: 1.35em; line-height: 2 }
+.copy-trace label { display: inline; position: relative; padding: .15em .05em; cursor: pointer }
+.copy-trace input { position: absolute; left: 0; width: 1px; margin: 0; opacity: 0; pointer-events: none }
+.copy-trace .token { background: color-mix(in srgb, #e69f0066 var(--share), #56b4e944) }
+.copy-trace .copied { border-bottom: 3px solid #e69f00 }
+.copy-trace label:hover, .copy-trace:not(:has(label:hover)) label:has(:checked) { outline: 1px solid; z-index: 1 }
+.copy-trace.copy-trace .sentence label:has(:focus-visible) { outline: 3px solid; z-index: 1 }
+.copy-trace .key { font-size: .85em; margin: .3em 0 1em }
+.copy-trace .below { display: flex; flex-wrap: wrap; gap: 1em 2em; align-items: start }
+.copy-trace .below > * { flex: 1 1 20em; margin: 0 }
+.copy-trace .row { display: grid; grid-template-columns: 1fr 2fr; gap: 1em; padding: .2em; border-top: 1px solid #8886 }
+.copy-trace .row span { white-space: pre-wrap; background: rgb(0 158 115 / calc(.7 * var(--weight))) }
+.copy-trace .panels { min-height: 13em }
+.copy-trace .sides { display: grid; grid-template-columns: 1fr 1fr; gap: 1em; margin-top: .6em }
+.copy-trace .bar { margin-top: 2px; padding: 0 .3em; background: linear-gradient(90deg, var(--side) var(--p), #8882 0) }
+.copy-trace .bar span { float: right }
+"""
+_KEY = """<div class="key">Point at a token, or Tab to the sentence and use the arrow keys.
+<span class="token copied" style="--share: 100%">Copied</span> or
+<span class="token" style="--share: 0%">generated</span>. Green is its attention over the table.</div>"""
+
+
+def page(traces: Sequence[Trace]) -> str:
+    """One HTML page that needs no other file: each sentence over its table."""
+    sections = "\n".join(_section(trace, f"trace-{i}") for i, trace in enumerate(traces))
+    return f"""<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Where each word came from</title><link rel="icon" href="data:,">
+<style>:root {{ color-scheme: light dark; font-family: system-ui, sans-serif; margin: 1em }}{_CSS}</style></head>
+<body><h1>Where each word came from</h1>
+{sections}
+</body></html>
+"""
+
+
+def _section(trace: Trace, name: str) -> str:
+    rules, sentence, panels = "", "", ""
+    for t, step in enumerate(trace.steps):
+        weights = "".join(f"--a{i}: {a:.2f}; " for i, a in enumerate(step.attention) if a >= 0.01)
+        rules += f".{name}:has(.t{t}:hover), .{name}:has(.t{t} :checked):not(:has(label:hover)) "
+        rules += f"{{ {weights}--panel{t}: block }}\n"
+        space = " " if step.token.startswith((" ", _END)) else ""
+        kind = "token copied" if step.share > 0.5 else "token"
+        checked = " checked" if t == 0 else ""
+        sentence += f'{space}<label class="{kind} t{t}" style="--share: {step.share:.0%}">'
+        sentence += f'<input type="radio" name="{name}"{checked}>{_escaped(step.token.strip(" "))}</label>'
+        panels += f'<div class="panel" style="display: var(--panel{t}, none)">{_panel(trace, step)}</div>\n'
+    rows = ""
+    for field, places in groupby(range(len(trace.table)), key=trace.fields.__getitem__):
+        cells = "".join(f'<span style="--weight: var(--a{i}, 0)">{_escaped(trace.table[i])}</span>' for i in places)
+        rows += f'<div class="row"><b>{_escaped(field)}</b><div>{cells}</div></div>\n'
+    # Jupyter would otherwise read a table's "$" as a formula, and keep the arrow keys for itself.
+    return f"""<style>{rules}</style>
+<section class="copy-trace {name} tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts="true">
+<div class="sentence" role="radiogroup" aria-label="The sentence's tokens">{sentence}</div>{_KEY}
+<div class="below"><div>{rows}</div><div class="panels" aria-live="polite">{panels}</div></div></section>"""
+
+
+def _panel(trace: Trace, step: Step) -> str:
+    def side(title: str, colour: str, candidates: list[tuple[str, float]]) -> str:
+        bars = [f'<div class="bar" style="--p: {p:.0%}"><span>{p:.2f}</span>{_escaped(w)}</div>' for w, p in candidates]
+        return f'<div style="--side: {colour}">{title}{"".join(bars) or "<div>nothing</div>"}</div>'
+
+    looks = "nowhere"
+    if step.from_table:
+        place = step.attention.index(max(step.attention))
+        looks = f"at {_escaped(trace.fields[place])}: {_escaped(trace.table[place])} ({step.attention[place]:.2f})"
+    return f"""<b>{_escaped(step.token)}</b> has probability {step.probability:.2f}<br>
+p_copy <b>{step.p_copy:.2f}</b>: the gate, set before a token is chosen<br>
+share <b>{step.share:.2f}</b>: the copied part of its probability<br>It looks {looks}
+<div class="sides">{side("The table offers", "#e69f0088", step.from_table)}
+{side("The generator offers", "#56b4e988", step.from_vocabulary)}</div>"""
+
+
+def _escaped(token: str) -> str:
+    """A table's text stays text. A token that is only a space, or a part of a character, shows as a dot."""
+    if token == _END:
+        return "<i>end</i>"
+    return html.escape(printable(token)) if token.strip(" ") else "·"
