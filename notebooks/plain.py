@@ -238,8 +238,9 @@ def loss(P: Tensor, p_copy: Tensor, sentence: list[int], matched: list[bool], co
 
 
 def train(model: Model, examples: list[Example], learning_rate: float) -> None:
-    """One update for each example, in the order given."""
+    """One update for each example, in the order given, at a learning rate that falls to zero."""
     optimizer = torch.optim.Adam(model.parameters(), learning_rate, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, total_iters=len(examples))
     for step, example in enumerate(examples, 1):
         P, p_copy = model(example, example.sentence[:-1])
         per_token = loss(P, p_copy, example.sentence, example.matched) / len(example.sentence)
@@ -247,6 +248,7 @@ def train(model: Model, examples: list[Example], learning_rate: float) -> None:
         per_token.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
+        schedule.step()
         if step % max(len(examples) // 5, 1) == 0:
             print(f"step {step:4}  loss {per_token:.2f}  p_copy at matched tokens {p_copy[example.matched].mean():.2f}")
 
