@@ -38,6 +38,7 @@ class Settings:
     natural: bool = True  # read punctuation, dates, yes and no as GPT-2 knows them, see style.py
     shorten: bool = True  # read three words of an infobox's hardly quoted attributes
     constrain: bool = True  # keep the rules of constraints.py
+    format_1_patterns: bool = False  # only for a template that was saved with them, see templates.py
 
     @property
     def has_switch(self) -> bool:
@@ -67,7 +68,7 @@ _PAPER: dict[str, Any] = _BASIC | {
 
 # What the config.json of a format 1 run lacks, with the values that give its old behaviour.
 _FORMAT_1: dict[str, dict[str, Any]] = {
-    "settings": {"natural": False, "shorten": False, "constrain": False},
+    "settings": {"natural": False, "shorten": False, "constrain": False, "format_1_patterns": True},
     "style": {
         "shortened": [],
         "ranked": [],
@@ -80,9 +81,11 @@ _FORMAT_1: dict[str, dict[str, Any]] = {
 }
 
 
-def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200) -> Settings:
+def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200, layers: int = 12) -> Settings:
     """A system's settings. The epochs above are for 200 shots: fewer shots take more epochs, though fewer steps."""
     settings = Settings(model, recipe)
+    if layers > 12 and recipe == "default":  # a larger GPT-2 also learns in its upper half, and more gently
+        settings = replace(settings, frozen_layers=layers // 2, learning_rate=1.5e-4)
     if model == "switch-scratch":
         settings = replace(settings, frozen_layers=0, epochs=10, learning_rate=3e-4)
     if "lstm" in model:

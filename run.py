@@ -105,7 +105,8 @@ class Run:
         ]
 
     def _fill_template(self, table: Table) -> str:
-        return self.style.from_model(templates.fill(self.source.domain, self.style.table(table)))
+        sentence = templates.fill(self.source.domain, self.style.table(table), self.settings.format_1_patterns)
+        return self.style.from_model(sentence)
 
     def _write(self, tables: Sequence[Table], force: float | None) -> list[list[int]]:
         sentences: dict[int, list[int]] = {}

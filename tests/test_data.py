@@ -13,6 +13,7 @@ import recipes
 import scoring
 import style
 import systems
+import templates
 import tiny
 from align import follow_sentence
 from corpus import Pair
@@ -191,3 +192,16 @@ def test_practice_data_is_seeded_varied_and_needs_copying(domain):
     assert len({table["name"] for table, _ in test} - {table["name"] for table, _ in train}) >= 98
     assert all(table["name"] in sentence for table, sentence in train)
     assert len({tuple(table) for table, _ in train}) > 8
+
+
+@pytest.mark.parametrize(
+    ("domain", "table", "sentence"),
+    [
+        ("books", {"genre": "spy novel , satire", "pub date": "january 9 , 2007"}, "a spy novel , published in 2007"),
+        ("books", {"genre": "novel", "author": "al", "published": "soon"}, "a novel by al"),
+        ("books", {"genre": "epic / horror"}, "an epic novel"),
+        ("songs", {"artist": "bo", "songwriters": "al , cy"}, "a song by bo , written by al , cy"),
+    ],
+)
+def test_the_templates_of_books_and_songs(domain, table, sentence):
+    assert templates.fill(domain, {"name": "it"} | table) == f"it is {sentence} ."

@@ -1,0 +1,45 @@
+"""scripts/judge.py, with a stand-in judge whose verdicts are known."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import corpus
+import judge
+
+transformers = pytest.importorskip("transformers")
+
+
+class DoubtsTheSecond:
+    """Both the tokenizer and the model. Contradiction is its second label, not its first."""
+
+    config = SimpleNamespace(label2id={"entailment": 0, "contradiction": 1})
+
+    def __init__(self):
+        self.read = []
+
+    def __call__(self, premise=None, sentence=None, doubt=None, **options):
+        if doubt is not None:
+            return SimpleNamespace(logits=torch.tensor([[0.0, 3.0 if doubt else -3.0]]))
+        self.read.append((premise, sentence))
+        return SimpleNamespace(to=lambda device: {"doubt": len(self.read) == 2})
+
+    def to(self, device):
+        return self
+
+    def eval(self):
+        return self
+
+
+def test_the_share_of_contradicted_sentences(run_folder, trained, data_folder, monkeypatch, capsys):
+    stand_in = DoubtsTheSecond()
+    for auto in transformers.AutoTokenizer, transformers.AutoModelForSequenceClassification:
+        monkeypatch.setattr(auto, "from_pretrained", lambda name: stand_in)
+    judge.main([str(run_folder), "--data", str(data_folder), "--split", "test", "--device", "cpu"])
+    assert json.loads(capsys.readouterr().out)["contradicted"] == 25
+    cases = corpus.find("humans", data_folder).test
+    assert [sentence for _, sentence in stand_in.read] == trained.describe([case.table for case in cases])
+    for (premise, _), (table, (gold,)) in zip(stand_in.read, cases, strict=True):
+        assert premise.startswith(f"{gold} name: {table['name']}. ")
