@@ -167,7 +167,7 @@ def _section(trace: Trace, name: str) -> str:
         kind = "token copied" if step.share > 0.5 else "token"
         checked = " checked" if t == 0 else ""
         sentence += f'{space}<label class="{kind} t{t}" style="--share: {step.share:.0%}">'
-        sentence += f'<input type="radio" name="{name}"{checked}>{_escaped(step.token.strip(" "))}</label>'
+        sentence += f'<input type="radio" name="{name}"{checked}>{_token(step.token)}</label>'
         panels += f'<div class="panel" style="display: var(--panel{t}, none)">{_panel(trace, step)}</div>\n'
     rows = ""
     for field, places in groupby(range(len(trace.table)), key=trace.fields.__getitem__):
@@ -182,22 +182,26 @@ def _section(trace: Trace, name: str) -> str:
 
 def _panel(trace: Trace, step: Step) -> str:
     def side(title: str, colour: str, candidates: list[tuple[str, float]]) -> str:
-        bars = [f'<div class="bar" style="--p: {p:.0%}"><span>{p:.2f}</span>{_escaped(w)}</div>' for w, p in candidates]
+        bars = [f'<div class="bar" style="--p: {p:.0%}"><span>{p:.2f}</span>{_token(w)}</div>' for w, p in candidates]
         return f'<div style="--side: {colour}">{title}{"".join(bars) or "<div>nothing</div>"}</div>'
 
     looks = "nowhere"
     if step.from_table:
         place = step.attention.index(max(step.attention))
-        looks = f"at {_escaped(trace.fields[place])}: {_escaped(trace.table[place])} ({step.attention[place]:.2f})"
-    return f"""<b>{_escaped(step.token)}</b> has probability {step.probability:.2f}<br>
+        looks = f"at {_escaped(trace.fields[place])}: {_token(trace.table[place])} ({step.attention[place]:.2f})"
+    return f"""<b>{_token(step.token)}</b> has probability {step.probability:.2f}<br>
 p_copy <b>{step.p_copy:.2f}</b>: the gate, set before a token is chosen<br>
 share <b>{step.share:.2f}</b>: the copied part of its probability<br>It looks {looks}
 <div class="sides">{side("The table offers", "#e69f0088", step.from_table)}
 {side("The generator offers", "#56b4e988", step.from_vocabulary)}</div>"""
 
 
-def _escaped(token: str) -> str:
-    """A table's text stays text. A token that is only a space, or a part of a character, shows as a dot."""
+def _token(token: str) -> str:
+    """A token by itself. One that is only a space, or a part of a character, shows as a dot."""
     if token == _END:
         return "<i>end</i>"
-    return html.escape(printable(token)) if token.strip(" ") else "·"
+    return _escaped(token.strip(" ")) or "·"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text))

@@ -91,7 +91,7 @@ def test_a_tables_text_is_not_markup_in_a_page(trained):
     name, value = "<img src=x>", "</style><script>a &amp; b"
     trace = explain.trace(trained, {name: value}, value)
     whole = dataclasses.replace(trace, table=[value] * len(trace.table))  # as if the markup were one token
-    for text in explain.page([trace, whole]), trace._repr_html_():
+    for text in explain.page([trace, whole]), whole._repr_html_():
         page = Page(text)
         assert name in page.text and value in page.text
         assert not {"img", "script"} & set(page.tags) and "src" not in page.attributes and "http" not in text
