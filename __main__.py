@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from pathlib import Path
 
 _COMMANDS = ("train", "evaluate", "generate")
 
@@ -14,12 +13,11 @@ def main() -> None:
         usage = f"usage: fewshot-nlg {'|'.join(_COMMANDS)} ...\nEach has its own --help."
         print(usage, file=sys.stdout if asked else sys.stderr)
         sys.exit(0 if asked else 2)
-    # The modules import each other by plain names, which must not find another package's `evaluate`.
-    sys.path.insert(0, str(Path(__file__).parent))
     sys.argv[:2] = [f"fewshot-nlg {name}"]
     try:
-        importlib.import_module(name).main()
+        importlib.import_module(f"{__package__}.{name}" if __package__ else name).main()
     except KeyboardInterrupt:  # while torch was still loading
+        print("interrupted", file=sys.stderr)
         sys.exit(130)
 
 

@@ -1,23 +1,16 @@
-"""For programs that use the installed package: `from fewshot_nlg.api import describe`.
-
-The modules here import each other by plain names such as `data` and `evaluate`. They hold those
-names only while they load, so that a program keeps its own modules of the same names.
-"""
+"""For programs that use the installed package: `from fewshot_nlg.api import describe`."""
 
 import sys
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
-__all__ = ["InputError", "describe"]
+if "fewshot_nlg" not in sys.modules:  # `import api` from a clone must also leave a program's own `data` alone
+    _spec = spec_from_file_location("fewshot_nlg", Path(__file__).with_name("__init__.py"))
+    assert _spec and _spec.loader
+    sys.modules["fewshot_nlg"] = module_from_spec(_spec)
+    _spec.loader.exec_module(sys.modules["fewshot_nlg"])
 
-_folder = Path(__file__).parent
-_names = {path.stem for path in _folder.glob("[!_]*.py")} - {__name__}
-_theirs = {name: sys.modules.pop(name) for name in _names if name in sys.modules}
-sys.path.insert(0, str(_folder))
-try:
-    from console import InputError
-    from generate import describe
-finally:
-    sys.path.remove(str(_folder))
-    for _name in _names:
-        sys.modules.pop(_name, None)
-    sys.modules.update(_theirs)
+from fewshot_nlg.console import InputError
+from fewshot_nlg.generate import describe, load
+
+__all__ = ["InputError", "describe", "load"]

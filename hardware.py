@@ -2,6 +2,10 @@
 
 import os
 import platform
+import shutil
+import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 
@@ -9,15 +13,31 @@ from console import InputError
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """CUDA when there is a GPU, otherwise the CPU."""
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    available = ["cpu", *["cuda"] * bool(gpus), *(f"cuda:{i}" for i in range(gpus))]
+    """CUDA when there is a GPU, otherwise the CPU. A Mac's GPU, mps, is used only when named."""
+    available = ["cpu"]
+    if torch.cuda.is_available():
+        available += ["cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+    if torch.backends.mps.is_available():
+        available.append("mps")
+
     if name == "auto":
-        return torch.device("cuda" if gpus else "cpu")
+        name = "cuda" if "cuda" in available else "cpu"
+        if name == "cpu" and shutil.which("nvidia-smi"):
+            warnings.warn(f"running on the CPU though nvidia-smi is installed: {_why_no_cuda()}", stacklevel=1)
     if name not in available:
-        cause = "PyTorch finds no such GPU" if name.startswith("cuda") else "unknown device"
+        cause = "PyTorch finds no such GPU" if name.startswith(("cuda", "mps")) else "unknown device"
+        if name.startswith("cuda") and "cuda" not in available:
+            cause += f": {_why_no_cuda()}"
         raise InputError(f"--device {name}: {cause}. Choose auto, {', '.join(available)}")
     return torch.device(name)
+
+
+def _why_no_cuda() -> str:
+    if torch.version.cuda is None:
+        return f"PyTorch {torch.__version__} was built without CUDA (see https://pytorch.org/get-started/locally/)"
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides every GPU"
+    return f"PyTorch needs a GPU with a driver for CUDA {torch.version.cuda}, and nvidia-smi shows what you have"
 
 
 def precision(device: torch.device) -> torch.dtype:
@@ -26,9 +46,21 @@ def precision(device: torch.device) -> torch.dtype:
         return torch.float32
     if device.type == "cuda":
         major, _ = torch.cuda.get_device_capability(device)
-        return torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else torch.float32  # a T4 is 7.5
-    features = torch.cpu.get_capabilities()
-    return torch.bfloat16 if features.get("avx512_bf16") or features.get("amx_bf16") else torch.float32
+        if major >= 8:
+            return torch.bfloat16
+        if major == 7:  # a T4 is 7.5
+            return torch.float16
+    if device.type == "cpu":
+        features = _cpu_features()
+        if features.get("avx512_bf16") or features.get("amx_bf16"):
+            return torch.bfloat16
+    return torch.float32
+
+
+def _cpu_features() -> Mapping[str, Any]:
+    if hasattr(torch.cpu, "get_capabilities"):  # from PyTorch 2.11 on
+        return torch.cpu.get_capabilities()
+    return {"avx512_bf16": torch.cpu._is_avx512_bf16_supported()}
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -39,8 +71,9 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 def summary(device: torch.device) -> str:
     if device.type == "cuda":
         name = torch.cuda.get_device_name(device)
+    elif device.type == "mps":
+        name = "Apple GPU (mps)"
     else:
-        name = (
-            f"{torch.cpu.get_capabilities().get('cpu_name') or platform.machine()}, {torch.get_num_threads()} threads"
-        )
+        processor = _cpu_features().get("cpu_name") or platform.machine()
+        name = f"{processor}, {torch.get_num_threads()} threads"
     return f"{name}, {str(precision(device)).removeprefix('torch.')}"
