@@ -3,8 +3,10 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -13,7 +15,7 @@ from tiktoken import Encoding
 from torch import Tensor, nn
 
 from console import InputError
-from download import cache_folder, fetch
+from download import Unreachable, cache_folder, fetch
 from files import read_json, read_lines
 from gpt2 import GPT2, GPT2Config
 
@@ -24,6 +26,15 @@ _HASHES = {
     "vocab.json": "1f1d9aaca301414e7f6c9396df506798ff4eb9a6",
     "merges.txt": "226b0752cac7789c48f0cb3ec53eda48b7be36cc",
     "model.safetensors": "248dfc3911869ec493c76e65bf2fcf7f615828b0254c12b473182f0f81d3a707",
+}
+# Settings of transformers that change what is computed, and the values that gpt2.py implements.
+_IMPLEMENTED: dict[str, list[Any]] = {
+    "model_type": ["gpt2"],
+    "activation_function": ["gelu_new", "gelu_pytorch_tanh", "gelu_python_tanh", "gelu_fast", "gelu_accurate"],
+    "scale_attn_weights": [True],
+    "scale_attn_by_inverse_layer_idx": [False, None],
+    "add_cross_attention": [False, None],
+    "tie_word_embeddings": [True],
 }
 _END = "<|endoftext|>"
 # Byte pairs merge only inside these pieces: contractions, letters, digits, marks and spaces.
@@ -36,10 +47,10 @@ _CHARACTER = {byte: chr(256 + _HIDDEN.index(byte) if byte in _HIDDEN else byte) 
 def load(source: str | Path = DEFAULT) -> tuple[GPT2, Encoding]:
     """A GPT-2 of any size and its tokenizer, from a folder or by its name on huggingface.co."""
     folder = locate(source)
-    tokenizer = read_vocabulary(folder / "vocab.json")
-    _check_merges(folder)
+    settings = read_json(folder / "config.json")
+    tokenizer = _read_tokenizer(folder)
     with torch.device("meta"):  # no random numbers for weights that are about to be replaced
-        gpt2 = GPT2(read_config(read_json(folder / "config.json"), tokenizer, folder / "config.json"))
+        gpt2 = GPT2(read_config(settings, tokenizer, folder / "config.json"))
     weights = {}
     for key, tensor in read_weights(folder / "model.safetensors").items():
         key = key.removeprefix("transformer.")
@@ -52,29 +63,87 @@ def load(source: str | Path = DEFAULT) -> tuple[GPT2, Encoding]:
 
 
 def locate(source: str | Path = DEFAULT) -> Path:
-    """The folder that holds the four files, downloaded first if need be."""
+    """The folder that holds the model's files: the one named, one in a cache, or a new download."""
     if Path(source).is_dir():
         return Path(source)
     if not (isinstance(source, str) and re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source, re.ASCII)):
         raise InputError(f"{source}: no such folder, and not the name of a model on huggingface.co")
-    endpoint = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-    pinned = source == DEFAULT
     folder = cache_folder() / "models" / source.replace("/", "--")
-    for name, digest in _HASHES.items():
-        url = f"{endpoint}/{source}/resolve/{_REVISION if pinned else 'main'}/{name}"
-        fetch(url, folder / name, digest if pinned else None, timeout=120)
+    for cached in folder, *_hub_copies(source):
+        if _is_whole(cached):
+            return cached
+
+    _download(source, folder / "config.json")
+    _check_implemented(read_json(folder / "config.json"), folder / "config.json")  # before the large file
+    try:
+        _download(source, folder / "vocab.json")
+        _download(source, folder / "merges.txt")
+    except Unreachable as error:
+        if error.status != 404 or source == DEFAULT:
+            raise
+        _download(source, folder / "tokenizer.json")
+    _download(source, folder / "model.safetensors")
     return folder
 
 
+def _has_openai_tokenizer(folder: Path) -> bool:
+    return (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file()
+
+
+def _is_whole(folder: Path) -> bool:
+    has_tokenizer = _has_openai_tokenizer(folder) or (folder / "tokenizer.json").is_file()
+    return has_tokenizer and (folder / "config.json").is_file() and (folder / "model.safetensors").is_file()
+
+
+def _hub_copies(source: str) -> list[Path]:
+    """Where Hugging Face's own libraries keep this model, if they have downloaded it."""
+    home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
+    hub = Path(os.environ.get("HF_HUB_CACHE") or Path(home, "hub")).expanduser()
+    model = hub / f"models--{source.replace('/', '--')}"
+    if source == DEFAULT:  # most people ask for it by its short name
+        return [model / "snapshots" / _REVISION, hub / "models--gpt2" / "snapshots" / _REVISION]
+    main = model / "refs" / "main"
+    return [model / "snapshots" / main.read_text().strip()] if main.is_file() else []
+
+
+def _download(source: str, path: Path) -> None:
+    revision, digest = (_REVISION, _HASHES[path.name]) if source == DEFAULT else ("main", None)
+    for copy in _hub_copies(source):  # it may hold the weights without the tokenizer
+        if digest and (copy / path.name).is_file():
+            fetch((copy / path.name).absolute().as_uri(), path, digest, timeout=120)
+    if path.exists():
+        return
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
+        raise Unreachable(f"{source}: {path.name} is in no cache, and HF_HUB_OFFLINE forbids a download")
+    token = os.environ.get("HF_TOKEN", "").strip()
+    if not re.fullmatch("[!-~]*", token):  # the error from requests would print it
+        raise InputError("HF_TOKEN holds a character that no token has. Copy it again")
+    endpoint = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+    try:
+        fetch(f"{endpoint}/{source}/resolve/{revision}/{path.name}", path, digest, timeout=120, token=token)
+    except Unreachable as error:
+        if error.status in (401, 403):  # also the answer to a name that does not exist
+            raise Unreachable(f"{error}. Check the model's name, and HF_TOKEN if it is private") from None
+        raise
+
+
+def _check_implemented(settings: dict[str, Any], path: Path) -> None:
+    for name, values in _IMPLEMENTED.items():
+        if name in settings and settings[name] not in values:
+            found, needed = json.dumps(settings[name]), json.dumps(values[0])
+            raise InputError(f"{path}: {name} is {found}, and this GPT-2 implements only {needed}")
+
+
 def read_config(settings: dict, tokenizer: Encoding, path: Path) -> GPT2Config:
+    _check_implemented(settings, path)
     config = GPT2Config(**{f.name: settings[f.name] for f in fields(GPT2Config) if f.name in settings})
     for name, value in vars(config).items():
         if type(value) is not type(getattr(GPT2Config, name)) or value <= 0:
             raise InputError(f"{path}: {name} cannot be {value!r}")
-    if settings.get("model_type", "gpt2") != "gpt2" or config.n_embd % config.n_head:
+    if config.n_embd % config.n_head:
         raise InputError(f"{path}: does not describe a GPT-2")
     if config.vocab_size != tokenizer.n_vocab:
-        raise InputError(f"{path}: vocab_size is {config.vocab_size}, but vocab.json has {tokenizer.n_vocab} tokens")
+        raise InputError(f"{path}: vocab_size is {config.vocab_size}, but the tokenizer has {tokenizer.n_vocab} tokens")
     return config
 
 
@@ -108,14 +177,17 @@ def make_tokenizer(tokens: list[bytes]) -> Encoding:
 
 
 def read_vocabulary(path: Path) -> Encoding:
-    vocabulary, byte = read_json(path), {character: byte for byte, character in _CHARACTER.items()}
-    try:
+    return _from_vocabulary(read_json(path), path)
+
+
+def _from_vocabulary(vocabulary: dict[str, int], path: Path) -> Encoding:
+    byte = {character: byte for byte, character in _CHARACTER.items()}
+    with suppress(KeyError, TypeError, IndexError):
         names = sorted(vocabulary, key=vocabulary.__getitem__)
-        whole = names[-1] == _END and all(vocabulary[name] == i for i, name in enumerate(names))
-        if whole and all(character in vocabulary for character in byte):
+        numbered = all(vocabulary[name] == i for i, name in enumerate(names))
+        has_every_byte = all(character in vocabulary for character in byte)
+        if numbered and has_every_byte and names[-1] == _END:
             return make_tokenizer([bytes(byte[character] for character in name) for name in names[:-1]])
-    except (KeyError, TypeError, IndexError):
-        pass
     raise InputError(f"{path}: damaged, not a GPT-2 vocabulary")
 
 
@@ -124,9 +196,23 @@ def vocabulary_json(tokenizer: Encoding) -> str:
     return json.dumps({"".join(map(_CHARACTER.__getitem__, token)): i for i, token in enumerate(tokens)})
 
 
-def _check_merges(folder: Path) -> None:
-    """tiktoken merges in the order of the ids, which is right only if merges.txt agrees."""
-    vocabulary = read_json(folder / "vocab.json")
-    merges = [line for line in read_lines(folder / "merges.txt") if line and not line.startswith("#version")]
-    if [vocabulary.get(merge.replace(" ", "")) for merge in merges] != list(range(256, len(vocabulary) - 1)):
-        raise InputError(f"{folder / 'merges.txt'}: damaged, its merges are not those of vocab.json")
+def _read_tokenizer(folder: Path) -> Encoding:
+    """From OpenAI's vocab.json and merges.txt, or from tokenizer.json, in which transformers saves both."""
+    if _has_openai_tokenizer(folder) or not (folder / "tokenizer.json").is_file():
+        path, vocabulary = folder / "merges.txt", read_json(folder / "vocab.json")
+        tokenizer = _from_vocabulary(vocabulary, folder / "vocab.json")
+        merged = [line.replace(" ", "") for line in read_lines(path) if line and not line.startswith("#version")]
+    else:
+        path = folder / "tokenizer.json"
+        saved = read_json(path)
+        try:
+            added = {token["content"]: token["id"] for token in saved.get("added_tokens", [])}
+            vocabulary = {_END: added.get(_END)} | saved["model"]["vocab"]
+            merged = ["".join(merge).replace(" ", "") for merge in saved["model"]["merges"]]  # "a b" or ["a", "b"]
+        except (KeyError, TypeError):
+            raise InputError(f"{path}: damaged, not a GPT-2 tokenizer") from None
+        tokenizer = _from_vocabulary(vocabulary, path)
+    # tiktoken merges in the order of the ids, which is right only if the merges agree.
+    if [vocabulary.get(token) for token in merged] != list(range(256, len(vocabulary) - 1)):
+        raise InputError(f"{path}: damaged, its merges are not those of the vocabulary")
+    return tokenizer

@@ -2,7 +2,8 @@ import json
 import os
 import socket
 import threading
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import urllib3
 from safetensors.torch import save_file
 
 import checkpoint
@@ -18,6 +20,7 @@ import gpt2_loader
 import practice
 import tiny
 
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # or huggingface_hub, an oracle here, would call its own server
 SHARED_DATA = os.environ.get("FEWSHOT_NLG_DATA") and Path(os.environ["FEWSHOT_NLG_DATA"]).resolve()
 
 
@@ -31,15 +34,32 @@ def _float32_on_one_thread():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_hugging_face_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
+        yield
+
+
 @pytest.fixture(autouse=True)
-def _isolated(monkeypatch, tmp_path, refusing_url):
+def _isolated(monkeypatch, tmp_path, refusing_url, waits):
     """Each test has its own folder and cache, and both downloads point at a local port that refuses."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("FEWSHOT_NLG_DATA", raising=False)
+    for name in "FEWSHOT_NLG_DATA", "HF_TOKEN", "HF_HUB_OFFLINE":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setenv("FEWSHOT_NLG_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("FEWSHOT_NLG_DATA_URL", refusing_url)
     monkeypatch.setenv("HF_ENDPOINT", refusing_url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that downloads would have slept between their tries."""
+    seconds = []
+    monkeypatch.setattr(urllib3.util.retry, "time", SimpleNamespace(sleep=seconds.append, time=time.time))
+    return seconds
 
 
 @pytest.fixture(scope="session")
@@ -51,25 +71,54 @@ def refusing_url():
 
 @pytest.fixture
 def server():
-    """Serves server.files[path]. server.cut names paths that stop halfway; server.headers answer HEAD only."""
-    state = SimpleNamespace(files={}, cut=set(), headers={}, redirects={}, requests=[])
+    with serving() as state:
+        yield state
+
+
+@contextmanager
+def serving():
+    """Serves files[path], with ranges unless `ranges` is off. `headers` answer HEAD only.
+
+    faults[path] lists what the next GETs meet: "silence", "cut" or "stall" halfway, or (status, headers).
+    """
+    state = SimpleNamespace(files={}, faults={}, headers={}, redirects={}, ranges=True, requests=[], seen=[])
+    closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_response(302 if self.path in state.redirects else 200 if self.path in state.files else 404)
+        def answer(self):
+            state.seen.append(self.headers)
             if self.path in state.redirects:
-                self.send_header("Location", state.redirects[self.path])
-            self.send_header("Content-Length", str(len(state.files.get(self.path, b""))))
-            for name, value in state.headers.get(self.path, {}).items() if self.command == "HEAD" else ():
-                self.send_header(name, value)
+                return 302, {"Location": state.redirects[self.path]}, b""
+            if self.path not in state.files:
+                return 404, {}, b""
+            body = state.files[self.path]
+            if not (state.ranges and "Range" in self.headers):
+                return 200, {}, body
+            start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
+            if start >= len(body):
+                return 416, {}, b""
+            return 206, {"Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}, body[start:]
+
+        def begin(self, status, headers, body):
+            self.send_response(status)
+            for name, value in (headers | {"Content-Length": len(body)}).items():
+                self.send_header(name, str(value))
             self.end_headers()
+
+        def do_HEAD(self):
+            status, headers, body = self.answer()
+            self.begin(status, headers | state.headers.get(self.path, {}), body)
 
         def do_GET(self):
             state.requests.append(self.path)
-            self.do_HEAD()
-            body = state.files.get(self.path, b"")
-            with suppress(ConnectionError):  # a client that wanted only the headers has gone
-                self.wfile.write(body[: len(body) // 2] if self.path in state.cut else body)
+            fault = state.faults[self.path].pop(0) if state.faults.get(self.path) else None
+            status, headers, body = (*fault, b"") if isinstance(fault, tuple) else self.answer()
+            with suppress(ConnectionError):  # the client has gone
+                if fault != "silence":
+                    self.begin(status, headers, body)
+                    self.wfile.write(body[: len(body) // 2] if fault in ("cut", "stall") else body)
+            if fault in ("silence", "stall"):
+                closing.wait()
 
         def log_message(self, *args):
             pass
@@ -77,8 +126,11 @@ def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         state.url = f"http://127.0.0.1:{http.server_port}"
-        yield state
-        http.shutdown()
+        try:
+            yield state
+        finally:
+            closing.set()
+            http.shutdown()
 
 
 @pytest.fixture(scope="session")
