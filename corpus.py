@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +13,7 @@ import practice
 from console import InputError, note
 from download import Unreachable, cache_folder, fetch
 from files import read_lines
-from tables import Table, attribute_name, clean, parse_box, read_records
+from tables import Row, Table, attribute_name, clean, is_sentence, parse_box, read_rows
 
 SPLITS = ("train", "valid", "test")
 _URL = (
@@ -44,10 +46,12 @@ class Corpus:
     train: list[Pair]
     valid: list[Case]
     test: list[Case]
+    held_out: list[Row] = field(default_factory=list, compare=False)  # the test tables, as a user's file had them
+    fallback: str = field(default="", compare=False)  # why practice data stands in for the real data
 
     def shots(self, count: int) -> list[Pair]:
         if count > len(self.train):
-            held_out = f" once {len(self.test)} tables are held out" if self.kind == "pairs" else ""
+            held_out = f" once {len(self.test)} tables are held out" if self.held_out else ""
             raise InputError(
                 f"{self.origin}: --shots is {count}, but there are {len(self.train)} training pairs{held_out}"
             )
@@ -79,7 +83,7 @@ def find(domain: str, folder: str | Path | None = None, practise: bool = True) -
             raise InputError(f"{error}. Name the data's folder with --data") from None
         note(f"warning: {error}")
         note("Using made-up PRACTICE DATA instead: its scores are not comparable with the paper's.")
-        return from_practice(domain)
+        return replace(from_practice(domain), fallback=str(error))
 
 
 def from_practice(domain: str) -> Corpus:
@@ -88,36 +92,77 @@ def from_practice(domain: str) -> Corpus:
     return Corpus("practice", "practice data", domain, train, _single(valid), _single(test))
 
 
-def from_pairs(path: str | Path, text_column: str) -> Corpus:
+def from_pairs(path: str | Path, text_column: str, hold_out: bool = True) -> Corpus:
     """Hold out a tenth of the tables, spread over the file, each with all its sentences."""
-    pairs = read_pairs(path, text_column)
+    rows = _rows_and_pairs(path, text_column)
+    pairs = [pair for _, its_pairs in rows for pair in its_pairs]
+    origin = str(Path(path).resolve())
+    if not hold_out:
+        return Corpus("pairs", origin, "", pairs, [], [])
     cases = group(pairs)
     if len(cases) < 2:
         raise InputError(f"{path}: has one table, and needs at least one to train on and one to score")
     test = cases[9::10] or cases[-1:]
-    held_out = {frozenset(case.table.items()) for case in test}
-    train = [pair for pair in pairs if frozenset(pair.table.items()) not in held_out]
-    return Corpus("pairs", str(Path(path).resolve()), "", train, [], test)
+    test_keys = {_key(case.table) for case in test}
+    train = [pair for pair in pairs if _key(pair.table) not in test_keys]
+    held_out = [row for row, its_pairs in rows if _key(its_pairs[0].table) in test_keys]
+    return Corpus("pairs", origin, "", train, [], test, held_out)
 
 
 def read_pairs(path: str | Path, text_column: str) -> list[Pair]:
-    column, records = attribute_name(text_column), read_records(path)
-    if not any(column in table for _, table in records):
-        columns = ", ".join(dict.fromkeys(attribute for _, table in records[:100] for attribute in table))
-        raise InputError(
-            f"{path}: no column {text_column!r} holds sentences. Give --text-column one of: {columns[:400]}"
-        )
-    for place, table in records:
-        if column not in table or len(table) == 1:
-            raise InputError(f"{place}: has {'only a' if column in table else 'no'} sentence in {text_column!r}")
-    return [Pair(table, table.pop(column)) for _, table in records]
+    return [pair for _, its_pairs in _rows_and_pairs(path, text_column) for pair in its_pairs]
+
+
+def _rows_and_pairs(path: str | Path, text_column: str) -> list[tuple[Row, list[Pair]]]:
+    column = attribute_name(text_column)
+    rows = [row for row in read_rows(path) if row.table]
+    if not any(column in row.table for row in rows):
+        raise InputError(f"{path}: no column {text_column!r} holds sentences. {_suggest_column(rows[:100])}")
+    return [(row, _pairs_of(row, column)) for row in rows]
+
+
+def _pairs_of(row: Row, column: str) -> list[Pair]:
+    """One pair, or one for each sentence of a JSON list."""
+    table = {name: value for name, value in row.table.items() if name != column}
+    if column not in row.table:
+        raise InputError(f"{row.place}: has no sentence in {column!r}")
+    if not table:
+        raise InputError(f"{row.place}: has only a sentence in {column!r}")
+    if re.fullmatch(r"""\[ ?['"].*['"] ?\]""", row.table[column]):
+        raise InputError(f"{row.place}: {column!r} holds a list written as text. Give each sentence a row of its own")
+    for header, cell in row.record.items():
+        if isinstance(cell, list) and attribute_name(header) == column:
+            sentences = [clean({column: item}, row.place).get(column) for item in cell]
+            return [Pair(table, sentence) for sentence in sentences if sentence] or [Pair(table, row.table[column])]
+    return [Pair(table, row.table[column])]
+
+
+def _suggest_column(rows: list[Row]) -> str:
+    """The sentences are long, and quote the other cells of their rows."""
+    likeness: Counter[str] = Counter()
+    for row in rows:
+        for name, cell in row.table.items():
+            quoted = [other for other in row.table.values() if other != cell and other.lower() in cell.lower()]
+            if is_sentence(cell) or quoted and len(cell.split()) >= 4:
+                likeness[name] += 1 + len(quoted)
+    columns = ", ".join(dict.fromkeys(name for row in rows for name in row.table))
+    advice = f"Give --text-column one of: {columns[:400]}"
+    for name, count in likeness.most_common(1):
+        if count >= len(rows) / 2:
+            return f"The column {name!r} looks like sentences. {advice}"
+    return advice
+
+
+def _key(table: Table) -> frozenset[tuple[str, str]]:
+    """Equal for equal tables, whatever the order of their attributes."""
+    return frozenset(table.items())
 
 
 def group(pairs: list[Pair]) -> list[Case]:
     """Rows with the same table are references of one case."""
     cases: dict[frozenset, Case] = {}
     for table, sentence in pairs:
-        cases.setdefault(frozenset(table.items()), Case(table, [])).references.append(sentence)
+        cases.setdefault(_key(table), Case(table, [])).references.append(sentence)
     return list(cases.values())
 
 
@@ -139,7 +184,7 @@ def _from_download(domain: str) -> Corpus:
     test_size, *digests = _DOWNLOADS[domain]
     names = f"{domain}.box", f"{domain}.summary"
     box, summary = (
-        fetch(f"{url}/{name}", cache_folder() / "data" / name, digest, timeout=5)
+        fetch(f"{url}/{name}", cache_folder() / "data" / name, digest, timeout=20)
         for name, digest in zip(names, digests, strict=True)
     )
     pairs = _read_box_pairs(box, summary)
