@@ -3,11 +3,16 @@
 import argparse
 import os
 import re
+import signal
 import sys
+import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
+
+_STOPS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class InputError(ValueError):
@@ -49,30 +54,76 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def parse(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> argparse.Namespace:
+    """An empty argument, as from a shell variable that is not set, must not pass for the default."""
+    args = parser.parse_args(argv)
+    for name, value in vars(args).items():
+        if value == "" or isinstance(value, list) and "" in value:
+            parser.error(f"the argument for {name.replace('_', '-')} is empty")
+    return args
+
+
+def stop_quietly() -> None:
+    """Call before torch loads, which takes a second: Ctrl-C in there would print a traceback, or abort."""
+
+    def stop(number: int, _: object) -> None:
+        os.write(2, b"interrupted\n")
+        os._exit(128 + number)  # at once, as nothing has been written yet
+
+    _on_stop(stop)
+
+
+def _interrupt(number: int, _: object) -> None:
+    """`kill` then acts as Ctrl-C does, so that half-written files are removed on the way out."""
+    raise KeyboardInterrupt(number)
+
+
+def _on_stop(handler: Callable[[int, object], None]) -> dict[int, Any]:
+    """Returns the handlers that it replaces. A signal that is ignored, as under nohup, stays so."""
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    heeded = [number for number in _STOPS if signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    return {number: signal.signal(number, handler) for number in heeded}
+
+
 @contextmanager
 def command() -> Iterator[None]:
     """Around a command: what a user can cause ends in one line and an exit code, not a traceback."""
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(encoding="utf-8")  # Windows would redirect in a code page without most names
+    for stream in sys.stdout, sys.stderr:
+        if hasattr(stream, "reconfigure"):  # Windows would redirect in a code page without most names
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    earlier_handlers = _on_stop(_interrupt)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             yield
         sys.stdout.flush()
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         note("interrupted")
-        sys.exit(130)
+        sys.exit(128 + (stop.args[0] if stop.args else signal.SIGINT))
     except BrokenPipeError:  # as in `generate.py ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
-    except (InputError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        note(
-            f"error: {error.filename}: {error.strerror}" if isinstance(error, OSError) and named else f"error: {error}"
-        )
-        sys.exit(1)
-    except RuntimeError as error:
-        if "out of memory" not in str(error):  # CUDA raises several types, all with these words
+    except Exception as error:
+        cause = _cause(error)
+        if cause is None:
             raise
-        note("error: the GPU ran out of memory. Close other programs that use it, or pass --device cpu")
+        note(f"error: {cause}")
         sys.exit(1)
+    finally:
+        for number, handler in earlier_handlers.items():
+            signal.signal(number, handler)
+
+
+def _cause(error: Exception) -> str | None:
+    """What went wrong, if it is no fault of this program's. PyTorch tells of memory only in a RuntimeError's words."""
+    words = str(error) if isinstance(error, RuntimeError) else ""
+    if isinstance(error, MemoryError) or re.search("CPUAllocator|bad_alloc|allocate memory", words):
+        return "the computer ran out of memory. Close other programs, or use a smaller file or model"
+    if "out of memory" in words:
+        return "the GPU ran out of memory. Close other programs that use it, or pass --device cpu"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    return None

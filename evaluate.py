@@ -7,17 +7,25 @@ python evaluate.py --hypotheses FILE --references FILE [FILE ...] [--against OTH
 import argparse
 import json
 import os
+import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
+
+from console import InputError, command, note, parse, positive, stop_quietly
+
+if __name__ == "__main__":
+    stop_quietly()
 
 import bleu
 import checkpoint
 import corpus
 import hardware
 import scoring
-from console import InputError, command, note, positive
 from files import read_lines
-from run import Source
+from run import Run, Source
+
+_BETWEEN = re.compile(r"\t|\|\|\|")  # the references of one line
 
 
 def _find_corpus(source: Source, args: argparse.Namespace) -> corpus.Corpus:
@@ -29,6 +37,9 @@ def _find_corpus(source: Source, args: argparse.Namespace) -> corpus.Corpus:
         if args.data or not Path(source.origin).exists():
             raise InputError(f"{args.run}: was trained on {source.origin}. Name a file of pairs to score with --pairs")
         found = corpus.from_pairs(source.origin, source.text_column)
+        held_out = sum(len(case.references) for case in found.test)
+        if source.shots == len(found.train) + held_out:  # train.py --all
+            raise InputError(f"{args.run}: was trained on every row. Name a file of other pairs to score with --pairs")
     elif args.data:
         return corpus.find(source.domain, args.data)
     elif source.kind == "practice":
@@ -51,6 +62,8 @@ def _score_run(args: argparse.Namespace) -> scoring.Scores:
     tables = [case.table for case in cases]
     run = checkpoint.load(args.run, device)
     other = checkpoint.load(args.against, device) if args.against else None
+    if other:
+        _check_comparable(run, other, cases, args)
     if args.pairs:
         run.warn_of_unseen(tables)
     scores, sentences = scoring.score(run, found, args.split, args.test_size)
@@ -60,24 +73,46 @@ def _score_run(args: argparse.Namespace) -> scoring.Scores:
     return scores
 
 
+def _check_comparable(run: Run, other: Run, cases: list[corpus.Case], args: argparse.Namespace) -> None:
+    """BLEU counts exact words, so references in one run's style would favour that run."""
+    ours, theirs = ([case.references for case in scoring.styled(each, cases)] for each in (run, other))
+    if (run.style.lower, run.style.tokenised) != (other.style.lower, other.style.tokenised) or ours != theirs:
+        raise InputError(
+            f"{args.run} and {args.against} write in different styles (letter case, or spaces and brackets), "
+            "so no one form of the references is fair to both. Score each by itself"
+        )
+
+
 def _score_files(args: argparse.Namespace) -> scoring.Scores:
-    paths = [args.hypotheses, *args.references, *filter(None, [args.against])]
-    files = [read_lines(path) for path in paths]
-    size = max((n for lines in files for n, line in enumerate(lines, 1) if line), default=0)  # empty ends don't count
+    sentences = read_lines(args.hypotheses)
+    files = [(args.hypotheses, sentences)]
+    files += [(path, _read_references(path, len(sentences))) for path in args.references]
+    if args.against:
+        files.append((args.against, read_lines(args.against)))
+    size = max((n for _, lines in files for n, line in enumerate(lines, 1) if line), default=0)  # without empty ends
     if not size:
         raise InputError(f"{args.hypotheses}: holds no sentences")
-    for path, lines in zip(paths, files, strict=True):
+    longest, most = max(files, key=lambda file: len(file[1]))
+    for path, lines in files:
         if len(lines) < size:
-            longest, its_lines = max(zip(paths, files, strict=True), key=lambda file: len(file[1]))
-            raise InputError(f"{path} has {len(lines)} lines and {longest} has {len(its_lines)}: they must be equal")
-    sentences, *columns = (lines[:size] for lines in files)
-    references = [[text for text in row if text] for row in zip(*columns[: len(args.references)], strict=True)]
+            raise InputError(f"{path} has {len(lines)} lines and {longest} has {len(most)}: they must be equal")
+    sentences, *columns = (lines[:size] for _, lines in files)
+    rows = zip(*columns[: len(args.references)], strict=True)
+    references = [[text for line in row for text in _BETWEEN.split(line) if text.strip()] for row in rows]
     if [] in references:
         raise InputError(f"{args.references[0]}, line {references.index([]) + 1}: the reference is empty")
     scores = scoring.overlap(sentences, references)
     if args.against:
         scores["against"] = _compare(sentences, columns[-1], references, args.against)
     return scores
+
+
+def _read_references(path: str, count: int) -> list[str]:
+    """A line for each of `count` sentences. Blocks with empty lines between, as in the E2E challenge, become lines."""
+    lines = read_lines(path)
+    blocks = ["\t".join(block) for is_filled, block in groupby(lines, bool) if is_filled]
+    is_too_long = any(lines[count:])
+    return blocks if is_too_long and 1 < len(blocks) <= count else lines
 
 
 def _compare(ours: list[str], theirs: list[str], references: list[list[str]], name: str) -> scoring.Scores:
@@ -94,11 +129,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--split", choices=corpus.SPLITS, default="test")
     parser.add_argument("--test-size", type=positive, default=scoring.TEST_SIZE, metavar="N", help="score at most N")
     parser.add_argument("--hypotheses", metavar="FILE", help="sentences to score, one a line")
-    parser.add_argument("--references", metavar="FILE", nargs="+", help="the right sentences, line by line")
+    parser.add_argument("--references", metavar="FILE", nargs="+", help="the right sentences, in lines or blocks")
     parser.add_argument("--against", metavar="OTHER", help="a second run or file, for a paired comparison of BLEU")
-    parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    args = parser.parse_args(argv)
+    args = parse(parser, argv)
     if bool(args.run) == bool(args.hypotheses) or bool(args.hypotheses) != bool(args.references):
         parser.error("give either RUN, or both --hypotheses and --references")
     if args.hypotheses and (args.data or args.pairs):

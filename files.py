@@ -1,10 +1,12 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
+import csv
 import json
 import math
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -73,8 +75,16 @@ def file_name(path: str | Path) -> str:
     return "standard input" if path == "-" else str(path)
 
 
+def writable_parent(path: Path) -> Path:
+    """The nearest folder that exists, in which `path` would be made."""
+    parent = next(folder for folder in (path.resolve(), *path.resolve().parents) if folder.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise InputError(f"{path}: cannot be written, as {parent} is not a folder that you may write to")
+    return parent
+
+
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
     """Yield a scratch file that takes the place of `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -82,6 +92,8 @@ def atomic(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
+        if not overwrite:
+            path.touch(exist_ok=False)  # of two programs, only one can make the file
         partial.replace(path)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
@@ -89,6 +101,19 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as partial:
+def write_text(path: Path, text: str, overwrite: bool = True) -> None:
+    with atomic(path, overwrite) as partial:
         partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[str]], separator: str) -> None:
+    """A new file for a spreadsheet. Excel needs the byte-order mark to take it for UTF-8."""
+    with atomic(path, overwrite=False) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run =A1 or -2 cm as a formula, unless an apostrophe comes first. -2 is only a number."""
+    cell = cell.replace("\0", "")
+    is_formula = re.match(r"\s*[=+\-@＝＋－＠]", cell) and not re.fullmatch(r"[+-][\d.,]*%?", cell)
+    return f"'{cell}" if is_formula else cell

@@ -1,19 +1,33 @@
 """Describe new tables with a trained run: one line for each table, in order.
 
 python generate.py RUN people.csv
+python generate.py RUN people.csv --out described.csv
 """
 
 import argparse
-from collections.abc import Sequence
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from console import InputError, command, note, parse, printable, stop_quietly
+
+if __name__ == "__main__":
+    stop_quietly()
 
 import checkpoint
 import explain
+import files
 import hardware
-from console import command, printable
 from run import Run, warn_of_cut
-from tables import Record, Table, attribute_name, clean_all, read_tables
+from tables import Record, Row, Table, attribute_name, clean_all, is_sentence, read_rows
+
+_PART = 10_000_000  # characters of rows in memory at once
 
 
 @dataclass(frozen=True)
@@ -24,7 +38,7 @@ class Describer:
 
     def describe(self, records: Sequence[Record]) -> list[str]:
         """One sentence for each record, in order."""
-        return self.run.describe(_prepare(self.run, clean_all(records)))
+        return _sentences(self.run, clean_all(records))
 
 
 def load(folder: str | Path, device: str = "auto") -> Describer:
@@ -37,33 +51,136 @@ def describe(folder: str | Path, tables: Sequence[Record], device: str = "auto")
     return load(folder, device).describe(cleaned)
 
 
+def _sentences(run: Run, tables: list[Table], force: float | None = None) -> list[str]:
+    """A table with no facts keeps its place and gets no sentence: the model could only invent one."""
+    tables = _prepare(run, tables)
+    sentences = iter(run.describe([table for table in tables if table], force))
+    return [next(sentences) if table else "" for table in tables]
+
+
 def _prepare(run: Run, tables: list[Table]) -> list[Table]:
-    """A file of pairs may be given too: its sentences are not part of the tables."""
-    column = attribute_name(run.source.text_column)
-    tables = [{name: value for name, value in table.items() if name != column} for table in tables]
+    """A file of pairs may be given too, or one that was described before: its sentences are not facts."""
+    own_column = attribute_name(run.source.text_column)
+    examples = {name: value for table in reversed(tables) for name, value in table.items()}
+    unseen = [name for name in examples if name not in run.style.attributes and name != own_column]
+    gold = [name for name in unseen if _holds_sentences(name, examples[name])]
+    if gold:
+        note(f"These columns are taken for sentences or notes on them, and are not read: {', '.join(gold)}")
+    left_out = {own_column, *gold}
+    tables = [{name: value for name, value in table.items() if name not in left_out} for table in tables]
+    if {} in tables:
+        note(f"warning: {tables.count({})} of {len(tables)} tables are empty, and get no sentence")
+    if unseen and len(unseen) == len(examples):
+        note("warning: training saw none of these columns. Is the header missing, or is this the wrong run?")
     run.warn_of_unseen(tables)
     return tables
+
+
+def _holds_sentences(name: str, example: str) -> bool:
+    if re.fullmatch(r"(text|sentence|check)s? ?\d*", name):
+        return True
+    return is_sentence(example) and bool(re.search("text|sentence|ref|gold|target|output|summary|description", name))
+
+
+class _Parts:
+    """A file's rows, a part at a time. They wait on disk, as in memory they take ten times the file's size."""
+
+    def __init__(self, path: str, scratch: IO[str]) -> None:
+        self.scratch = scratch
+        scratch.writelines(json.dumps(row) + "\n" for row in read_rows(path))
+
+    def __iter__(self) -> Iterator[list[Row]]:
+        self.scratch.seek(0)
+        while lines := self.scratch.readlines(_PART):
+            yield [Row(*json.loads(line)) for line in lines]
+
+
+def write_sheet(path: Path, run: Run, parts: Iterable[list[Row]], force: float | None = None) -> None:
+    """The user's rows as they were, with a sentence and a check beside each. `parts` is read twice."""
+    titles: dict[str, str] = {}
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    for part in parts:
+        for row in part:
+            titles |= row.cells()
+        if separator == "," and part[0].separator == ";":  # then their spreadsheet expects it
+            separator = ";"
+    added = [_new_title("sentence", titles), _new_title("check", titles)]
+    total, doubtful = 0, 0
+
+    def lines() -> Iterator[list[str]]:
+        nonlocal total, doubtful
+        yield [*titles, *added]
+        for part in parts:
+            tables = _prepare(run, [row.table for row in part])
+            reviews = iter(run.review([table for table in tables if table], force))
+            for row, table in zip(part, tables, strict=True):
+                sentence, check = next(reviews) if table else ("", "the row is empty")
+                total += 1
+                if check:
+                    doubtful += 1
+                cells = row.cells()
+                yield [*(cells.get(title, "") for title in titles), printable(sentence), printable(check)]
+
+    files.write_csv(path, lines(), separator)
+    note(f"Wrote {path}: {doubtful} of {total} rows are doubtful, and the column {added[1]!r} says why")
+
+
+def _new_title(title: str, theirs: Iterable[str]) -> str:
+    """A user's own column `check` stays, and ours becomes `check 2`."""
+    taken = set(map(attribute_name, theirs))
+    numbered = (f"{title} {n}" for n in count(2))
+    return next(name for name in numbered if name not in taken) if title in taken else title
+
+
+def _explain(run: Run, tables: list[Table], force: float | None, out: Path | None) -> None:
+    tables = _prepare(run, tables)
+    traces = (explain.trace(run, table, force=force) for table in tables)
+    if out:
+        files.write_text(out, explain.page(list(traces)), overwrite=False)
+        note(f"Wrote {out}")
+    else:
+        for trace in traces:
+            print(trace, end="\n\n")
+    cut = [table for table in tables if run.encode(table).cut]
+    warn_of_cut(len(cut), len(tables))
+
+
+def _generate(args: argparse.Namespace, out: Path | None) -> None:
+    # Whatever can be refused is refused before the model loads.
+    device = hardware.choose_device(args.device)
+    if out:
+        if os.path.lexists(out):
+            raise InputError(f"{out}: exists, and is never overwritten. Delete it, or choose another --out")
+        files.writable_parent(out)
+    with TemporaryFile("w+", encoding="ascii") as scratch:
+        parts = _Parts(args.tables, scratch)
+        run = checkpoint.load(args.run, device)
+        if args.explain:
+            _explain(run, [row.table for part in parts for row in part], args.force, out)
+        elif out:
+            write_sheet(out, run, parts, args.force)
+        else:
+            for part in parts:
+                for sentence in _sentences(run, [row.table for row in part], args.force):
+                    print(printable(sentence))
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", metavar="RUN", help="a folder written by train.py")
-    parser.add_argument("tables", metavar="TABLES", nargs="?", default="-", help="CSV, TSV, JSON, JSON Lines or .box "
-                        "(default: standard input)")  # fmt: skip
+    parser.add_argument("tables", metavar="TABLES", nargs="?", default="-", help="CSV, TSV, Markdown, JSON, JSON Lines "
+                        "or .box (default: standard input)")  # fmt: skip
+    parser.add_argument("--out", metavar="FILE", help="a new .csv or .tsv file for your rows, each with its sentence "
+                        "and a check; with --explain, a new .html page")  # fmt: skip
     parser.add_argument("--explain", action="store_true", help="show for each token what the switch did")
     parser.add_argument("--force", type=float, metavar="P", help="hold p_copy at P: 0 only generates, 1 only copies")
-    parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
-    args = parser.parse_args(argv)
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
+    args = parse(parser, argv)
+    out = Path(args.out) if args.out else None
+    if out and out.suffix.lower() not in ((".html", ".htm") if args.explain else (".csv", ".tsv")):
+        parser.error("--out takes a .csv or .tsv file, or with --explain an .html file")
     with command():
-        device, tables = hardware.choose_device(args.device), read_tables(args.tables)
-        run = checkpoint.load(args.run, device)
-        tables = _prepare(run, tables)
-        if args.explain:
-            for table in tables:
-                print(explain.trace(run, table, force=args.force), end="\n\n")
-            warn_of_cut(sum(run.encode(table).cut for table in tables), len(tables))
-        else:
-            print(*map(printable, run.describe(tables, args.force)), sep="\n")
+        _generate(args, out)
 
 
 if __name__ == "__main__":

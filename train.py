@@ -17,19 +17,24 @@ from random import Random
 from statistics import fmean
 from typing import NamedTuple
 
+from console import InputError, command, note, parse, positive, printable, progress, stop_quietly
+
+if __name__ == "__main__":
+    stop_quietly()
+
 import torch
 from torch import Tensor
 
 import checkpoint
 import corpus
 import explain
+import generate
 import gpt2_loader
 import hardware
 import recipes
 import scoring
 import systems
 import templates
-from console import InputError, command, note, positive, printable, progress
 from corpus import Pair
 from data import MAX_SENTENCE, Example, collate
 from files import write_text
@@ -160,8 +165,11 @@ def _train(args: argparse.Namespace) -> None:
     # Whatever can be refused is refused before GPT-2 loads.
     device = hardware.choose_device(args.device)
     if args.out:
-        checkpoint.check_room(args.out)
-    data = corpus.from_pairs(args.pairs, args.text_column) if args.pairs else corpus.find(args.domain, args.data)
+        checkpoint.check_room(Path(args.out))
+    if args.pairs:
+        data = corpus.from_pairs(args.pairs, args.text_column, hold_out=not args.all)
+    else:
+        data = corpus.find(args.domain, args.data)
     pairs = data.shots(args.shots or (len(data.train) if args.pairs else 200))
     if args.model == "template" and data.domain not in templates.PATTERNS:
         raise InputError(f"--model template has patterns only for {', '.join(templates.PATTERNS)}")
@@ -170,29 +178,41 @@ def _train(args: argparse.Namespace) -> None:
     name = Path(args.pairs).stem if args.pairs else Path(args.domain).name
     if data.kind == "practice":
         name = f"practice-{name}"
-    out = args.out or checkpoint.first_free(Path("runs", f"{name}-{len(pairs)}-{args.model}"))
-    if args.pairs:
-        note(f"{args.pairs}: {len(data.test)} tables are held out for scoring")
+    wanted = Path(args.out or f"runs/{name}-{len(pairs)}-{args.model}")
+    if data.held_out:
+        note(f"{args.pairs}: {len(data.test)} tables are held out for scoring. --all trains on them too")
 
     text_column = args.text_column if args.pairs else ""
     source = Source(data.kind, data.origin, data.domain, data.hash(), len(pairs), text_column)
     run = systems.new_run(settings, pairs, *gpt2_loader.load(args.gpt2), source)
     if run.network is not None:
-        checkpoint.check_room(out, sum(weight.nbytes for weight in run.model.parameters()) + 2_000_000)
+        size = sum(weight.nbytes for weight in run.model.parameters()) + 2_000_000
+        checkpoint.check_room(checkpoint.first_free(wanted), size)
         note(f"Training {args.model} on {len(pairs)} pairs for {settings.epochs} epochs: {hardware.summary(device)}")
         run.model.to(device)
-    if args.pairs and run.style.skipped:
-        note(f"These columns are not read, as the sentences hardly quote them: {', '.join(run.style.skipped)}")
-    fit(run, pairs)
-    out = checkpoint.first_free(out)  # another run may have taken the folder meanwhile
-    checkpoint.save(run, out)
+    curve = fit(run, pairs)
+    out = checkpoint.save_in_first_free(run, wanted)
+    if args.out and out != wanted:
+        note(f"warning: another run has taken {wanted} meanwhile")
     note(f"Saved the model in {out}")
+    losses = {"words": [words for words, _ in curve], "copy": [copy for _, copy in curve]}
+    write_text(out / "losses.json", json.dumps(losses) + "\n")
+    if args.all:
+        print(f"No row was left to score. To score other rows: evaluate.py {printable(str(out))} --pairs FILE")
+    else:
+        _score(run, data, args.test_size, out)
 
-    scores, sentences = scoring.score(run, data, "test", args.test_size)
+
+def _score(run: Run, data: corpus.Corpus, size: int, out: Path) -> None:
+    scores, sentences = scoring.score(run, data, "test", size)
     write_text(out / "predictions.txt", "".join(printable(sentence) + "\n" for sentence in sentences))
+    if data.held_out:
+        generate.write_sheet(out / "held-out.csv", run, [data.held_out])
     write_text(out / "scores.json", json.dumps(scores, indent=1) + "\n")
     print(scoring.report(scores))
     _show_samples(run, data.test, sentences[:3])
+    if data.fallback:
+        note(f"These scores are on made-up PRACTICE DATA ({data.fallback}). Run again, or give --data DIR")
 
 
 def _show_samples(run: Run, cases: list[corpus.Case], sentences: list[str]) -> None:
@@ -210,7 +230,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     data.add_argument("--pairs", metavar="FILE", help="your own tables and sentences: CSV, TSV, JSON or JSON Lines")
     parser.add_argument("--data", metavar="DIR", help="a folder of domains (default: $FEWSHOT_NLG_DATA, or download)")
     parser.add_argument("--text-column", metavar="NAME", default="text", help="where --pairs has its sentences (text)")
-    parser.add_argument("--shots", type=positive, metavar="N", help="pairs to train on (200, or all of --pairs)")
+    rows = parser.add_mutually_exclusive_group()
+    rows.add_argument("--shots", type=positive, metavar="N", help="pairs to train on (200, or nine tenths of --pairs)")
+    rows.add_argument("--all", action="store_true", help="train on every row of --pairs, and hold none out to score")
     parser.add_argument(
         "--model", choices=recipes.MODELS, default="switch-gpt2", help="default: GPT-2 with the copy switch"
     )
@@ -219,12 +241,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--epochs", type=positive, metavar="N", help="default: chosen from the number of shots")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT, help="a folder, or a huggingface.co name")
-    parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
-    parser.add_argument("--out", type=Path, metavar="RUN", help="a new folder for the run (default: one in runs/)")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
+    parser.add_argument("--out", metavar="RUN", help="a new folder for the run (default: one in runs/)")
     parser.add_argument(
         "--test-size", type=positive, default=scoring.TEST_SIZE, metavar="N", help="score at most N (1000)"
     )
-    args = parser.parse_args(argv)
+    args = parse(parser, argv)
+    if args.all and not args.pairs:
+        parser.error("--all goes with --pairs")
     if args.pairs and args.data:
         parser.error("--data goes with --domain, not with --pairs")
     if not 0 <= args.seed < 2**63:

@@ -1,12 +1,19 @@
 """train.py, evaluate.py and generate.py, as a user runs them."""
 
+import csv
 import errno
+import io
 import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from threading import Barrier
 
 import pytest
 import torch
@@ -17,10 +24,13 @@ import generate
 import practice
 import scoring
 import train
-import training
+from run import Reviewed, Run
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
+PEOPLE, SAVED = FIXTURES / "inputs/people.csv", FIXTURES / "inputs/saved"
+PRODUCTS = ROOT / "examples/products/train.csv"
+posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 
 @pytest.fixture
@@ -49,7 +59,7 @@ def test_a_run_from_a_data_folder(call, quick, data_folder, monkeypatch):
     out, err = call(train.main, *quick, "--out", "run")
     assert "the first 3 of 4 test tables" in out and str(data_folder) in out and "Automatic" in out
     assert out.count("model: ") == 3 and re.search("left +word loss .* copy loss", err)
-    files = ["config.json", "model.safetensors", "predictions.txt", "scores.json", "vocab.json"]
+    files = ["config.json", "losses.json", "model.safetensors", "predictions.txt", "scores.json", "vocab.json"]
     assert sorted(path.name for path in Path("run").iterdir()) == files
     monkeypatch.delenv("FEWSHOT_NLG_DATA")
     scores = json.loads(Path("run/scores.json").read_text())
@@ -62,7 +72,7 @@ def test_the_papers_figure_is_shown_for_real_data_only(call, tiny_folder, data_f
     template = "--gpt2", tiny_folder, "--model", "template", "--shots", 5
     assert "The paper reports BLEU-4 16.3 and ROUGE-4 5.1" in call(train.main, *template, "--data", data_folder).out
     out, err = call(train.main, *template, "--out", "run")
-    assert "PRACTICE DATA" in err and "not comparable" in out and "16.3" not in out
+    assert "PRACTICE DATA" in err.splitlines()[-1] and "not comparable" in out and "16.3" not in out
     assert json.loads(Path("run/scores.json").read_text())["practice"] is True
 
 
@@ -89,6 +99,27 @@ def test_a_users_pairs(call, quick):
     assert with_sentences.out == call(generate.main, "run", "more.csv").out and "warning" not in with_sentences.err
 
 
+def test_the_held_out_rows_and_the_loss_curve_are_kept(call, quick, monkeypatch):
+    curve, fit = [], train.fit
+    monkeypatch.setattr(train, "fit", lambda *args: curve.extend(fit(*args)) or curve)
+    call(train.main, *quick, "--pairs", PRODUCTS, "--text-column", "Description", "--out", "run")
+    header, *rows = csv.reader(PRODUCTS.read_text("utf-8").splitlines())
+    titles, *held_out = sheet("run/held-out.csv")
+    assert titles == [*header, "sentence", "check"] and [row[:-2] for row in held_out] == rows[9::10]
+    predictions = Path("run/predictions.txt").read_text("utf-8").splitlines()
+    assert [row[-2].lstrip("'") for row in held_out[:3]] == [line.lstrip("'") for line in predictions]
+    losses = json.loads(Path("run/losses.json").read_text())
+    assert curve and list(zip(losses["words"], losses["copy"], strict=True)) == curve
+
+
+def test_all_trains_on_every_row_and_scores_none(call, refused, tiny_folder):
+    flags = "--gpt2", tiny_folder, "--epochs", 1, "--all"
+    assert "BLEU" not in call(train.main, *flags, *pairs_file(12), "--out", "run").out
+    assert checkpoint.read_source("run").shots == 12 and not Path("run/scores.json").exists()
+    assert "was trained on every row" in refused(evaluate.main, "run")
+    assert "goes with --pairs" in refused(train.main, *flags)
+
+
 def test_bad_flags_and_data_are_refused_before_gpt2_loads(refused, data_folder, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(train.gpt2_loader, "load", pytest.fail)
@@ -108,12 +139,30 @@ def test_bad_flags_and_data_are_refused_before_gpt2_loads(refused, data_folder, 
     assert "test.box, line 1, item 2: 'oops'" in refused(train.main, *data)
 
 
+@pytest.mark.parametrize("allocate", [lambda: torch.empty(2**60, dtype=torch.uint8), lambda: bytearray(2**60)])
+def test_running_out_of_memory(refused, quick, monkeypatch, allocate):
+    monkeypatch.setattr(train, "loss_terms", lambda *args: allocate())
+    assert "the computer ran out of memory" in refused(train.main, *quick)
+
+
 def test_running_out_of_gpu_memory(refused, quick, monkeypatch):
     def fail(*args):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
-    monkeypatch.setattr(training, "loss_terms", fail)
+    monkeypatch.setattr(train, "loss_terms", fail)
     assert "the GPU ran out of memory" in refused(train.main, *quick)
+
+
+def test_a_loss_that_is_not_finite_saves_nothing(refused, quick):
+    assert "not finite" in refused(train.main, *quick, "--copy-weight", "1e39", "--out", "run")
+    assert not Path("run").exists()
+
+
+def test_an_empty_argument_is_not_the_default(refused, quick, run_folder):
+    for flag in "--pairs", "--data", "--out", "--gpt2":
+        assert f"{flag[2:]} is empty" in refused(train.main, *quick, flag, "")
+    assert "against is empty" in refused(evaluate.main, run_folder, "--against", "")
+    assert "out is empty" in refused(generate.main, run_folder, PEOPLE, "--out", "")
 
 
 def test_a_run_is_never_overwritten(call, refused, quick):
@@ -123,6 +172,62 @@ def test_a_run_is_never_overwritten(call, refused, quick):
     assert "never overwritten" in refused(train.main, *quick, "--out", first, "--seed", 1)
     call(train.main, *quick, "--seed", 1)
     assert Path(f"{first}-2", "scores.json").exists() and saved == {path: path.read_bytes() for path in first.iterdir()}
+
+
+@pytest.mark.parametrize("meet_at", ["_write", "_move_in"])
+def test_runs_that_save_in_one_folder_at_once_all_survive(trained, monkeypatch, meet_at):
+    together, step = Barrier(3, timeout=60), getattr(checkpoint, meet_at)
+
+    def meet_and_go_on(*args):
+        if any(str(arg).startswith("run") for arg in args if isinstance(arg, Path)):  # the first try
+            together.wait()
+        step(*args)
+
+    monkeypatch.setattr(checkpoint, meet_at, meet_and_go_on)
+    runs = [replace(trained, settings=replace(trained.settings, seed=seed)) for seed in range(3)]
+    with ThreadPoolExecutor(3) as pool:
+        folders = list(pool.map(lambda run: checkpoint.save_in_first_free(run, Path("run")), runs))
+    assert sorted(folder.name for folder in folders) == ["run", "run-2", "run-3"]
+    assert [checkpoint.load(folder).settings.seed for folder in folders] == [0, 1, 2]
+    assert not list(Path().glob("run*/.*"))
+
+
+def test_a_folder_taken_during_training(call, quick, run_folder, monkeypatch):
+    monkeypatch.setattr(train, "fit", lambda *args: shutil.copytree(run_folder, "run") and [])
+    err = call(train.main, *quick, "--out", "run").err
+    assert "another run has taken run" in err and Path("run-2/scores.json").exists()
+    assert Path("run/config.json").read_bytes() == (run_folder / "config.json").read_bytes()
+
+
+@posix
+def test_sigterm_while_saving_leaves_nothing(call, quick, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda descriptor: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        call(train.main, *quick, "--out", "run")
+    assert not list(Path("run").iterdir()) and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+@posix
+def test_a_run_killed_while_saving_does_not_block_its_folder(call, quick):
+    killed = "import os, sys, train; os.fsync = lambda _: os.kill(os.getpid(), 9); train.main(sys.argv[1:])"
+    argv = [*map(str, quick), "--out", "run"]
+    done = subprocess.run([sys.executable, "-c", killed, *argv], env=os.environ | {"PYTHONPATH": str(ROOT)})
+    assert done.returncode == -9 and list(Path("run").glob(".*"))
+    call(train.main, *argv)
+    assert Path("run/scores.json").exists() and not list(Path("run").glob(".*"))
+
+
+@posix
+@pytest.mark.parametrize("script", ["train.py", "evaluate.py", "generate.py"])
+def test_ctrl_c_while_torch_loads(script):
+    Path("torch.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\n")
+    done = subprocess.run(
+        [sys.executable, ROOT / script, "--help"],
+        env=os.environ | {"PYTHONPATH": "."},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job would ignore it
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (130, b"interrupted\n")
 
 
 def interrupt(*args):
@@ -155,7 +260,7 @@ def test_a_failure_while_saving_leaves_nothing(call, quick, monkeypatch, capsys,
 def test_a_disk_that_is_already_full_is_refused_before_training(refused, quick, monkeypatch):
     usage = shutil.disk_usage(".")._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
-    monkeypatch.setattr(training, "fit", pytest.fail)
+    monkeypatch.setattr(train, "fit", pytest.fail)
     assert "0 MB free" in refused(train.main, *quick)
 
 
@@ -164,8 +269,18 @@ def test_a_disk_that_is_already_full_is_refused_before_training(refused, quick, 
 def test_a_damaged_run(refused, run_folder, name, damage):
     path = shutil.copytree(run_folder, Path("run")) / name
     path.unlink() if damage == "delete" else path.write_bytes(path.read_bytes()[:-40])
-    assert name in refused(generate.main, "run", FIXTURES / "inputs/people.csv")
+    assert name in refused(generate.main, "run", PEOPLE)
     assert name in refused(evaluate.main, "run")
+
+
+def test_damage_that_leaves_a_file_readable_fails_its_checksum(refused, run_folder):
+    with (shutil.copytree(run_folder, Path("run")) / "model.safetensors").open("rb+") as weights:
+        weights.seek(-100_000, os.SEEK_END)
+        weights.write(bytes(65_536))
+    assert "model.safetensors: damaged, its checksum" in refused(generate.main, "run", PEOPLE)
+    vocabulary = shutil.copytree(run_folder, Path("other")) / "vocab.json"
+    vocabulary.write_text(vocabulary.read_text().replace('born"', 'bqrn"'))
+    assert "vocab.json: damaged, its checksum" in refused(generate.main, "other", PEOPLE)
 
 
 def test_a_newer_format_and_every_damaged_setting(refused, run_folder):
@@ -176,7 +291,7 @@ def test_a_newer_format_and_every_damaged_setting(refused, run_folder):
     for section in "settings", "data", "style", "gpt2":
         for key in config[section]:
             path.write_text(json.dumps(config | {section: config[section] | {key: [None]}}))
-            assert re.search(f"config.json.*{key}", refused(generate.main, "run", FIXTURES / "inputs/people.csv"))
+            assert re.search(f"config.json.*{key}", refused(generate.main, "run", PEOPLE))
 
 
 def test_a_run_of_format_1_gives_the_same_sentences(call):
@@ -187,11 +302,104 @@ def test_a_run_of_format_1_gives_the_same_sentences(call):
 
 
 def test_every_sample_file_gives_the_same_sentences(call, run_folder):
-    people = call(generate.main, run_folder, FIXTURES / "inputs/people.csv")
+    people = call(generate.main, run_folder, PEOPLE)
     assert len(people.out.splitlines()) == 4
     assert people.err.count("warning") == 1 and "misused: nationality, known for" in people.err
-    for path in (FIXTURES / "inputs").glob("same-*"):
+    for path in [*(FIXTURES / "inputs").rglob("same-*"), SAVED / "gold-text.csv"]:
         assert call(generate.main, run_folder, path).out == people.out
+
+
+def test_line_n_belongs_to_row_n(call, run_folder, monkeypatch):
+    first, *others = call(generate.main, run_folder, PEOPLE).out.splitlines()
+    out, err = call(generate.main, run_folder, SAVED / "null-record.jsonl")
+    assert out.splitlines() == [first, "", *others] and "1 of 5 tables are empty" in err
+    monkeypatch.setattr(generate, "_PART", 1)  # as a file too large to hold at once
+    assert call(generate.main, run_folder, SAVED / "empty-record.jsonl").out == out
+
+
+def test_sentences_under_another_header_are_not_facts(run_folder, monkeypatch, capsys):
+    monkeypatch.setattr(Run, "describe", lambda run, tables, force: [" ".join(table) for table in tables])
+    record = {"name": "Al", "Reference": "Al is a poet.", "description": "poet", "sentence 2": "Al", "check": "x"}
+    assert generate.describe(run_folder, [record]) == ["name description"]
+    assert "are not read: reference, sentence 2, check" in capsys.readouterr().err
+
+
+def test_a_missing_header_that_looks_like_words_gets_a_warning(call, run_folder):
+    Path("t.csv").write_text("Al,poet\nBo,chemist\n")
+    assert "Is the header missing" in call(generate.main, run_folder, "t.csv").err
+
+
+def sheet(path, separator=","):
+    raw = Path(path).read_bytes()
+    assert raw.startswith(b"\xef\xbb\xbf")
+    return list(csv.reader(io.StringIO(raw.decode("utf-8-sig"), newline=""), delimiter=separator))
+
+
+def test_the_sheet_has_the_users_rows_with_sentences_and_checks(call, run_folder, trained):
+    out, err = call(generate.main, run_folder, PEOPLE, "--out", "new/out.csv", "--device", "cpu")
+    header, *rows = csv.reader(PEOPLE.read_text("utf-8").splitlines())
+    reviews = trained.review([dict(zip(header, row, strict=True)) for row in rows])
+    expected = [[*row, *review] for row, review in zip(rows, reviews, strict=True)]
+    assert sheet("new/out.csv") == [[*header, "sentence", "check"], *expected] and not out
+    assert [review.sentence for review in reviews] == call(generate.main, run_folder, PEOPLE).out.splitlines()
+    assert f"{len([review for review in reviews if review.check])} of 4 rows are doubtful" in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "out", "expected"),
+    [
+        (
+            'Name;Check;Sentence\nÞóra;1,5;"a\nb"\nNA;NA;\n',
+            "o.csv",
+            'Name;Check;Sentence;sentence 2;check 2\r\nÞóra;1,5;"a\nb";Þóra;\r\nNA;NA;;;the row is empty\r\n',
+        ),
+        (
+            "name,=A1\n=1+1,-5\n@x,-5 cm\n+x,-\n-x,\n",
+            "o.csv",
+            "name,'=A1,sentence,check\r\n'=1+1,-5,'=1+1,\r\n'@x,'-5 cm,'@x,\r\n'+x,-,'+x,\r\n'-x,,'-x,\r\n",
+        ),
+        (
+            '{"name": "Al", "a": null, "b": {"c": [1.80, true]}}\n{"d": "x", "name": "Bo"}',
+            "o.csv",
+            'name,a,b c,d,sentence,check\r\nAl,,"1.80, true",,Al,\r\nBo,,,x,Bo,\r\n',
+        ),
+        (
+            "name_1:al\tbirth_date_1:1\tbirth_date_2:may\n",
+            "o.csv",
+            "name,birth_date,sentence,check\r\nal,1 may,al,\r\n",
+        ),
+        (",name,a\n0,Al\n", "o.TSV", "\tname\ta\tsentence\tcheck\r\n0\tAl\t\tAl\t\r\n"),
+    ],
+    ids=["own columns", "formulas", "json", "box", "tabs"],
+)
+def test_sheets_worked_by_hand(call, run_folder, monkeypatch, text, out, expected):
+    monkeypatch.setattr(Run, "review", lambda run, tables, force: [Reviewed(table["name"], "") for table in tables])
+    monkeypatch.setattr(generate, "_PART", 1)
+    Path("in").write_text(text, encoding="utf-8")
+    call(generate.main, run_folder, "in", "--out", out)
+    assert Path(out).read_bytes() == expected.encode("utf-8-sig")
+
+
+def test_a_file_is_never_overwritten(refused, run_folder, trained, monkeypatch):
+    def load_while_the_file_appears(*args):
+        Path("o.csv").write_text("mine")
+        return trained
+
+    monkeypatch.setattr(checkpoint, "load", load_while_the_file_appears)
+    assert "o.csv: cannot be written" in refused(generate.main, run_folder, PEOPLE, "--out", "o.csv")
+    monkeypatch.setattr(checkpoint, "load", pytest.fail)
+    assert "never overwritten" in refused(generate.main, run_folder, PEOPLE, "--out", "o.csv")
+    assert "not a folder" in refused(generate.main, run_folder, PEOPLE, "--out", "o.csv/o.csv")
+    assert "takes a .csv" in refused(generate.main, run_folder, PEOPLE, "--out", "o.xlsx")
+    assert os.listdir() == ["o.csv"] and Path("o.csv").read_text() == "mine"
+
+
+def test_explain_writes_a_page(call, refused, run_folder):
+    Path("t.csv").write_text("name,position\nkalo dimu,defender\nbo,<script>alert</script>\n")
+    assert not call(generate.main, run_folder, "t.csv", "--explain", "--out", "t.html").out
+    page = Path("t.html").read_text("utf-8")
+    assert page.lower().startswith("<!doctype html") and "defender" in page and "<script>alert" not in page
+    assert "never overwritten" in refused(generate.main, run_folder, "t.csv", "--explain", "--out", "t.html")
 
 
 def test_a_broken_file_is_refused_before_the_model_loads(refused, run_folder, monkeypatch):
@@ -248,6 +456,25 @@ def test_scoring_files(call, refused):
     assert "h, line 2: the reference is empty" in refused(evaluate.main, "--hypotheses", "r", "--references", "h")
     Path("h").write_text("one line\n")
     assert "h has 1 lines and r has 3" in refused(evaluate.main, "--hypotheses", "h", "--references", "r")
+
+
+@pytest.mark.parametrize("name", ["refs-tabs.txt", "refs-blocks.txt"])
+def test_several_references_in_one_file(call, name):
+    out = call(evaluate.main, "--hypotheses", SAVED / "hyp.txt", "--references", SAVED / name, "--json").out
+    assert (json.loads(out)["bleu"], json.loads(out)["test_size"]) == (pytest.approx(100), 4)
+
+
+def test_runs_of_different_styles_are_not_compared(refused, trained, run_folder):
+    checkpoint.save(replace(trained, style=replace(trained.style, lower=False)), "cased")
+    assert "different styles" in refused(evaluate.main, run_folder, "--against", "cased", "--test-size", 2)
+    assert "different styles" in refused(evaluate.main, "cased", "--against", run_folder, "--test-size", 2)
+
+
+def test_names_survive_a_windows_code_page(run_folder):
+    table = json.dumps({"name": "Zoë 北京", "北京": "x"}).encode()
+    command = [sys.executable, ROOT / "generate.py", run_folder, "--explain"]
+    done = subprocess.run(command, input=table, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.returncode == 0 and "misused: 北京" in done.stderr.decode() and "p_copy" in done.stdout.decode()
 
 
 def test_two_runs_are_compared_in_pairs(call, quick, run_folder):
