@@ -43,25 +43,30 @@ class LSTMGenerator(Generator):
         return self.embedding
 
     def forward(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
-        return self._read(x, self.start(batch, h, 0).state[:, 0])[0]
+        first = self.start(batch, h, room=0).state[:, 0]  # (B, 2H)
+        s, _ = self._read(x, first)
+        return s
 
     def start(self, batch: Batch, h: Tensor, room: int) -> _LSTMCache:
-        mean = h.sum(1) / batch.table_mask.sum(1, keepdim=True).clamp(min=1)  # (B, H)
+        lengths = batch.table_mask.count_nonzero(1).clamp(min=1)
+        mean = h.sum(1) / lengths[:, None]  # (B, H)
         return _LSTMCache(self.first_state(mean).tanh()[:, None])
 
     def step(self, tokens: Tensor, x: Tensor, cache: _LSTMCache) -> Tensor:
-        s, state = self._read(x.flatten(0, 1)[:, None], cache.state.flatten(0, 1))  # each beam is a row
-        cache.state = state.view(*tokens.shape, -1)
-        return s.reshape(*tokens.shape, -1)
+        B, K = tokens.shape
+        s, state = self._read(x.reshape(B * K, 1, -1), cache.state.flatten(0, 1))  # each beam is a row
+        cache.state = state.view(B, K, -1)
+        return s.reshape(B, K, -1)
 
     def _read(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        hidden, cell = (half[None].contiguous() for half in state.float().chunk(2, -1))
+        hidden, cell = state.float()[None].chunk(2, -1)  # each (1, B, H), for one layer
         with torch.autocast(x.device.type, enabled=False):
-            s, (hidden, cell) = self.lstm(self.drop(x.float()), (hidden, cell))
+            s, (hidden, cell) = self.lstm(self.drop(x.float()), (hidden.contiguous(), cell.contiguous()))
         return s, torch.cat([hidden[0], cell[0]], -1)
 
     def logits(self, s: Tensor, c: Tensor) -> Tensor:
-        return super().logits(self.W_o(self.drop(torch.cat([s, c], -1))), c)
+        both = self.drop(torch.cat([s, c], -1))  # (B, T, 2H)
+        return super().logits(self.W_o(both), c)
 
 
 class NoSwitch(nn.Module):
@@ -75,8 +80,9 @@ class Control(CopyModel):
     """The generator alone: no encoder, no attention over the table, no switch."""
 
     def __init__(self, generator: Generator) -> None:
-        nn.Module.__init__(self)
-        self.generator = generator
+        with torch.device("meta"):  # parts that are dropped should draw no random numbers
+            super().__init__(generator, H=1)
+        del self.encoder, self.attention, self.switch
 
     def encode(self, batch: Batch) -> Memory:
         nothing = batch.table.new_zeros(*batch.table.shape, 0, dtype=torch.float32)
@@ -85,4 +91,5 @@ class Control(CopyModel):
     def predict(self, s: Tensor, x: Tensor, progress: Progress, memory: Memory, force: float | None) -> Output:
         nowhere = s.new_zeros(*s.shape[:2], memory.table.size(1), dtype=torch.float32)  # (B, T, S)
         log_p_vocab = F.log_softmax(self.generator.logits(s, nowhere), -1, dtype=torch.float32)
-        return Output(memory.table, nowhere, nowhere, nowhere, nowhere[..., 0] + NEVER, log_p_vocab)
+        copy_logit = s.new_full(s.shape[:2], NEVER, dtype=torch.float32)
+        return Output(memory.table, nowhere, nowhere, nowhere, copy_logit, log_p_vocab)

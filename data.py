@@ -3,8 +3,9 @@
 Shapes: B batch, S value tokens, C context tokens, T sentence tokens, A tokens of an attribute's name.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, NamedTuple
 
 import torch
 from tiktoken import Encoding
@@ -28,7 +29,7 @@ class Example(NamedTuple):
     position: list[tuple[int, int]]  # and its place from the value's start and end, from 1
     context: list[int]  # the table as text, and the prompt
     sentence: list[int]  # with the end token
-    source: list[int]  # for each sentence token, its place in `table`, or -1
+    alignment: list[int]  # for each sentence token, its place in `table`, or -1
     cut: bool  # whether the table was too long
 
 
@@ -61,16 +62,23 @@ def encode(table: Table, sentence: str, tokenizer: Encoding) -> Example:
     """The context reads " name: andri ibo; position: defender;" and then the prompt."""
     colon, semicolon, prompt = map(tokenizer.encode_ordinary, (":", ";", _PROMPT))
     context: list[int] = []
-    values, field, position, cut = [], [], [], False
+    values, field, position = [], [], []
+    cut = False
     for attribute, text in table.items():
-        name, value = tokenize(attribute, tokenizer)[:_MAX_NAME], tokenize(text, tokenizer)
+        name = tokenize(attribute, tokenizer)[:_MAX_NAME]
+        value = tokenize(text, tokenizer)
         room = max(MAX_CONTEXT - len(context + name + colon + semicolon), 0)
-        cut |= len(value) > room
-        if value := value[:room]:
-            values.append(value)
-            field += [name] * len(value)
-            position += [(min(i + 1, MAX_POSITION), min(len(value) - i, MAX_POSITION)) for i in range(len(value))]
-            context += name + colon + value + semicolon
+        if len(value) > room:
+            value = value[:room]
+            cut = True
+        if not value:
+            continue
+        values.append(value)
+        context += name + colon + value + semicolon
+        for i in range(len(value)):
+            from_start, from_end = i + 1, len(value) - i
+            field.append(name)
+            position.append((min(from_start, MAX_POSITION), min(from_end, MAX_POSITION)))
     ids = tokenize(sentence, tokenizer)[: MAX_SENTENCE - 1]
     return Example(
         table=[token for value in values for token in value],
@@ -78,7 +86,7 @@ def encode(table: Table, sentence: str, tokenizer: Encoding) -> Example:
         position=position,
         context=context + prompt,
         sentence=[*ids, tokenizer.eot_token],
-        source=[*align(ids, values, tokenizer), -1],
+        alignment=[*align(ids, values, tokenizer), -1],
         cut=cut,
     )
 
@@ -86,25 +94,58 @@ def encode(table: Table, sentence: str, tokenizer: Encoding) -> Example:
 def collate(examples: Sequence[Example]) -> Batch:
     table, table_mask = _pad([e.table for e in examples])
     B, S = table.shape
-    field, field_mask = _pad([name for e in examples for name in e.field + [[]] * (S - len(e.field))])
+    names = [_fill(e.field, S, []) for e in examples]
+    field, field_mask = _pad([name for row in names for name in row])  # (B·S, A)
+    position = torch.tensor([_fill(e.position, S, (0, 0)) for e in examples])
+    # Padded backwards and flipped, every context ends where its sentence begins.
     context, context_mask = _pad([e.context[:-1][::-1] for e in examples])
+    inputs, _ = _pad([e.context[-1:] + e.sentence[:-1] for e in examples])
     targets, target_mask = _pad([e.sentence for e in examples])
+    alignment, aligned = _pad([e.alignment for e in examples])
     return Batch(
         table=table,
         table_mask=table_mask,
         field=field.view(B, S, -1),
         field_mask=field_mask.view(B, S, -1),
-        position=torch.tensor([e.position + [(0, 0)] * (S - len(e.position)) for e in examples]),
+        position=position,
         context=context.flip(1),
         context_mask=context_mask.flip(1),
-        inputs=_pad([e.context[-1:] + e.sentence[:-1] for e in examples])[0],
+        inputs=inputs,
         targets=targets,
         target_mask=target_mask,
-        matched=_pad([[i >= 0 for i in e.source] for e in examples])[0].bool(),
+        matched=aligned & (alignment >= 0),
     )
 
 
 def _pad(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-    width = max(1, *map(len, rows))  # an empty table still has one column, of padding
-    ids = torch.tensor([[*row, *[0] * (width - len(row))] for row in rows])
-    return ids, torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
+    """Rows of one width, and a mask that is False at the padding."""
+    lengths = [len(row) for row in rows]
+    width = max(1, *lengths)  # an empty table still has one column, of padding
+    ids = torch.tensor([_fill(row, width, 0) for row in rows])
+    return ids, torch.arange(width) < torch.tensor(lengths)[:, None]
+
+
+def _fill(row: Sequence[Any], width: int, padding: Any) -> list[Any]:
+    return [*row] + [padding] * (width - len(row))
+
+
+# ---- Older names, for programs that use them ----
+
+
+def _with_old_keyword(function: Callable[..., Any], old: str, new: str) -> Any:
+    @wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        if old in keywords:
+            return function(*args, **{new: keywords.pop(old)}, **keywords)
+        return function(*args, **keywords)
+
+    return call
+
+
+def _keep_old_field(record: Any, old: str, new: str) -> None:
+    setattr(record, old, getattr(record, new))
+    record.__new__ = _with_old_keyword(record.__new__, old, new)
+    record._replace = _with_old_keyword(record._replace, old, new)
+
+
+_keep_old_field(Example, "source", "alignment")

@@ -7,11 +7,10 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from data import Batch
-from gpt2 import GPT2, Cache
+from gpt2 import GPT2, Cache, _output_layer
 
 
 class Generator(nn.Module, ABC):
@@ -39,21 +38,22 @@ class Generator(nn.Module, ABC):
         """The states after one more token of each beam, (B, K, width)."""
 
     def logits(self, s: Tensor, c: Tensor) -> Tensor:
-        """The word embedding is also the output layer: (B, T, V)."""
-        return F.linear(s.contiguous(), self._output_layer())  # a slice would take a much slower kernel
+        """A score for every word, (B, T, V)."""
+        return _output_layer(s, self._output_embedding())
 
     def table_logits(self, s: Tensor, table: Tensor) -> Tensor:
-        """The same for the table's tokens only: (B, T, S)."""
-        return s @ self._output_layer()[table].mT
+        """It equals `logits` at the table's tokens: (B, T, S)."""
+        return s @ self._output_embedding()[table].mT
 
-    def _output_layer(self) -> Tensor:
+    def _output_embedding(self) -> Tensor:
         """GPT-2's logits lie near -100, where bfloat16 resolves only half a unit. Subtracting the
         mean embedding moves them all by one amount, to near 0, and a softmax does not notice."""
-        weight, device = self.wte.weight, self.wte.weight.device
-        if weight.requires_grad or not torch.is_autocast_enabled(device.type):
+        weight = self.wte.weight
+        if weight.requires_grad or not torch.is_autocast_enabled(weight.device.type):
             return weight
-        if self._centred is None or self._centred.device != device:  # once, as the embedding is frozen
-            self._centred = (weight - weight.mean(0)).to(torch.get_autocast_dtype(device.type))
+        dtype = torch.get_autocast_dtype(weight.device.type)
+        if self._centred is None or (self._centred.device, self._centred.dtype) != (weight.device, dtype):
+            self._centred = (weight - weight.mean(0)).to(dtype)  # once, as the embedding is frozen
         return self._centred
 
 

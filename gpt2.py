@@ -1,15 +1,24 @@
 """GPT-2 (Radford et al., 2019), by hand. Parameters are named as in OpenAI's checkpoint.
 
+The plain transformer comes first, and is all that `gpt2(ids)` runs. Two fast forms follow, which
+give the same states: packing, for padded batches, and the cache, for decoding.
+
 Shapes: B batch, T new tokens, L all tokens (cached and new), N real tokens in the batch,
-K continuations decoded side by side, D model width, H heads, V vocabulary.
+K continuations decoded side by side, D model width, H heads, d = D/H, V vocabulary.
 """
 
+from __future__ import annotations
+
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+# ---- The plain transformer. On a first reading, take `real`, `layout` and `cache` to be None. ----
 
 
 @dataclass(frozen=True)
@@ -28,56 +37,12 @@ def attention_weights(q: Tensor, k: Tensor, visible: Tensor) -> Tensor:
     return scores.masked_fill(~visible, -math.inf).softmax(-1)
 
 
-class Cache:
-    """The keys and values of the tokens read so far, with room for `room` more.
-
-    The beams of a search share one row: all their tokens go in side by side, and `visible`
-    says which belong to which beam. Reordering beams then moves a mask, not the cache.
-    """
-
-    visible: Tensor  # (B, K, L)
-
-    def __init__(self, room: int) -> None:
-        self._room = room
-        self._layers: list[Tensor] = []
-
-    def _append(self, layer: int, kv: Tensor) -> Tensor:
-        two, B, H, T, d = kv.shape
-        L = self.visible.size(-1)
-        if layer == len(self._layers):
-            self._layers.append(kv.new_empty(two, B, H, L + self._room, d))
-        self._layers[layer][..., L - T : L, :] = kv
-        return self._layers[layer][..., :L, :]
-
-    def follow(self, parents: Tensor) -> None:
-        """Beam k of row b now continues beam parents[b, k]."""
-        self.visible = self.visible.take_along_dim(parents[..., None], 1)
-
-    def keep(self, rows: Tensor) -> None:
-        """Forget all other rows."""
-        L = self.visible.size(-1)
-        self.visible = self.visible[rows]
-        for i, kv in enumerate(self._layers):
-            kv[:, : len(rows), :, :L] = kv[:, rows, :, :L]
-            self._layers[i] = kv[:, : len(rows)]
+def _split_heads(qkv: Tensor, H: int) -> Tensor:  # (B, T, 3D) -> (3, B, H, T, d)
+    return qkv.unflatten(-1, (3, H, -1)).permute(2, 0, 3, 1, 4)
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """Linear layers cost the same on padding as on text, so they get the real tokens only."""
-
-    visible: Tensor  # (B, T, L)
-    real: Tensor | None  # (N,) places of the real tokens among B·T, or None without padding
-
-    def pack(self, x: Tensor) -> Tensor:  # (B, T, D) -> (N, D)
-        x = x.flatten(0, 1)
-        return x if self.real is None else x.index_select(0, self.real)
-
-    def unpack(self, x: Tensor) -> Tensor:  # (N, D) -> (B, T, D)
-        B, T, _ = self.visible.shape
-        if self.real is not None:
-            x = x.new_zeros(B * T, x.size(-1)).index_copy_(0, self.real, x)
-        return x.view(B, T, -1)
+def _join_heads(y: Tensor) -> Tensor:  # (B, H, T, d) -> (B, T, D)
+    return y.transpose(1, 2).flatten(2)
 
 
 class SelfAttention(nn.Module):
@@ -87,17 +52,21 @@ class SelfAttention(nn.Module):
         self.c_attn = nn.Linear(config.n_embd, 3 * config.n_embd)
         self.c_proj = nn.Linear(config.n_embd, config.n_embd)
 
-    def forward(self, x: Tensor, layout: _Layout, cache: Cache | None, seen: list[Tensor] | None) -> Tensor:
-        qkv = layout.unpack(self.c_attn(x))  # (B, T, 3D)
-        qkv = qkv.unflatten(-1, (3, self.n_head, -1)).permute(2, 0, 3, 1, 4)  # (3, B, H, T, D/H)
-        q, k, v = qkv
+    def forward(
+        self, x: Tensor, layout: _Packing | None = None, cache: Cache | None = None, seen: list[Tensor] | None = None
+    ) -> Tensor:
+        if layout is not None:
+            return layout.attend(self, x, cache, seen)
         if cache is not None:
-            k, v = cache._append(self.layer, qkv[1:])  # (B, H, L, D/H)
-        weights = attention_weights(q, k, layout.visible[:, None])  # (B, H, T, L)
+            return cache._attend(self, x)
+
+        B, T, D = x.shape
+        q, k, v = _split_heads(self.c_attn(x), self.n_head)  # each (B, H, T, d)
+        so_far = torch.ones(T, T, dtype=torch.bool, device=x.device).tril()  # a token sees no later one
+        weights = attention_weights(q, k, so_far)  # (B, H, T, T)
         if seen is not None:
             seen.append(weights)
-        y = weights @ v  # (B, H, T, D/H)
-        return self.c_proj(layout.pack(y.transpose(1, 2).flatten(2)))
+        return self.c_proj(_join_heads(weights @ v))
 
 
 class MLP(nn.Module):
@@ -119,16 +88,23 @@ class Block(nn.Module):
         self.mlp = MLP(config)
         self.drop = nn.Dropout(0.0)
 
-    def forward(self, x: Tensor, layout: _Layout, cache: Cache | None, seen: list[Tensor] | None) -> Tensor:
+    def forward(
+        self, x: Tensor, layout: _Packing | None = None, cache: Cache | None = None, seen: list[Tensor] | None = None
+    ) -> Tensor:
         x = x + self.drop(self.attn(self.ln_1(x), layout, cache, seen))
         return x + self.drop(self.mlp(self.ln_2(x)))
+
+
+def _output_layer(states: Tensor, embedding: Tensor) -> Tensor:
+    """The word embedding is also the output layer: (..., D) -> (..., V)."""
+    return F.linear(states.contiguous(), embedding)  # a slice would take a much slower kernel
 
 
 class GPT2(nn.Module):
     def __init__(self, config: GPT2Config) -> None:
         super().__init__()
         self.config = config
-        self.frozen = 0  # the lowest layers, which backpropagation does not reach
+        self._frozen = 0
         self.wte = nn.Embedding(config.vocab_size, config.n_embd)
         self.wpe = nn.Embedding(config.n_positions, config.n_embd)
         self.h = nn.ModuleList(Block(config, layer) for layer in range(config.n_layer))
@@ -145,31 +121,158 @@ class GPT2(nn.Module):
         `real` is False at padding, which may stand anywhere. An empty `cache` is filled for
         `step`. A list given as `seen` receives each layer's attention weights.
         """
-        if real is None:
-            real = torch.ones_like(ids, dtype=torch.bool)
-        t = torch.arange(ids.size(1), device=ids.device)
-        # Padding sees itself, because a softmax over nothing is NaN.
-        visible = (t[:, None] > t) & real[:, None, :] | (t[:, None] == t)  # (B, T, T)
-        if cache is not None:
-            cache.visible = real[:, None, :]
-        return self._read(ids, _Layout(visible, real.flatten().nonzero()[:, 0]), cache, seen)
+        if real is not None or cache is not None:
+            return _read_packed(self, ids, real, cache, seen)
+
+        positions = torch.arange(ids.size(1), device=ids.device)
+        x = self.wte(ids) + self.wpe(positions)  # (B, T, D)
+        for block in self.h:
+            x = block(x, seen=seen)
+        return self.ln_f(x)
+
+    def logits(self, states: Tensor) -> Tensor:
+        return _output_layer(states, self.wte.weight)
 
     def step(self, ids: Tensor, cache: Cache) -> Tensor:
         """Read one more token of each continuation, (B, K), and return their states, (B, K, D)."""
+        return cache._read(self, ids)
+
+    @property
+    def frozen(self) -> int:
+        """How many of the lowest layers do not learn. The position embedding lies below them, and is frozen too."""
+        return self._frozen
+
+    @frozen.setter
+    def frozen(self, layers: int) -> None:
+        if self._frozen:
+            nn.ModuleList([self.wpe, self.h[: self._frozen]]).requires_grad_(True)
+        if layers:
+            nn.ModuleList([self.wpe, self.h[:layers]]).requires_grad_(False)
+        self._frozen = layers
+
+
+# ---- Packing. It equals the plain form on each row, with that row's padding taken out. ----
+
+
+class _Packing:
+    """Linear layers cost the same on padding as on text, so they get the real tokens only.
+
+    Only attention needs to know which tokens share a row, so only there are they unpacked.
+    """
+
+    def __init__(self, real: Tensor) -> None:
+        t = torch.arange(real.size(1), device=real.device)
+        earlier = (t[:, None] > t) & real[:, None, :]  # (B, T, T)
+        itself = t[:, None] == t  # padding too, because a softmax over nothing is NaN
+        self.visible = earlier | itself
+        self.positions = earlier.sum(-1)  # (B, T)
+        self.places = real.flatten().nonzero()[:, 0]  # (N,) of the real tokens among all B·T
+
+    def pack(self, x: Tensor) -> Tensor:  # (B, T, D) -> (N, D)
+        return x.flatten(0, 1).index_select(0, self.places)
+
+    def unpack(self, x: Tensor) -> Tensor:  # (N, D) -> (B, T, D)
+        B, T = self.positions.shape
+        return x.new_zeros(B * T, x.size(-1)).index_copy_(0, self.places, x).view(B, T, -1)
+
+    def attend(self, attention: SelfAttention, x: Tensor, cache: Cache | None, seen: list[Tensor] | None) -> Tensor:
+        qkv = _split_heads(self.unpack(attention.c_attn(x)), attention.n_head)
+        q, k, v = qkv  # each (B, H, T, d)
+        if cache is not None:
+            cache._append(attention.layer, qkv[1:])
+        weights = attention_weights(q, k, self.visible[:, None])  # (B, H, T, T)
+        if seen is not None:
+            seen.append(weights)
+        return attention.c_proj(self.pack(_join_heads(weights @ v)))
+
+
+def _read_packed(
+    gpt2: GPT2, ids: Tensor, real: Tensor | None, cache: Cache | None, seen: list[Tensor] | None
+) -> Tensor:
+    if real is None:
+        real = torch.ones_like(ids, dtype=torch.bool)
+    if cache is not None:
+        cache._begin(gpt2, real)
+    packing = _Packing(real)
+    x = packing.pack(gpt2.wte(ids) + gpt2.wpe(packing.positions))  # (N, D)
+    for block in gpt2.h:
+        x = block(x, packing, cache, seen)
+    return packing.unpack(gpt2.ln_f(x))
+
+
+# ---- The cache. A step equals the plain form's last state, without reading the earlier tokens again. ----
+
+
+class Cache:
+    """The keys and values of the tokens read so far, with room for `room` more.
+
+    The beams of a search share one row: all their tokens go in side by side, and `visible`
+    says which belong to which beam. Reordering beams then moves a mask, not the cache.
+    """
+
+    visible: Tensor  # (B, K, L)
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self._layers: list[Tensor] = []  # each (2, B, H, L + the room left, d)
+
+    def follow(self, parents: Tensor) -> None:
+        """Beam k of row b now continues beam parents[b, k]."""
+        self.visible = self.visible.take_along_dim(parents[..., None], 1)
+
+    def keep(self, rows: Tensor) -> None:
+        """Forget all other rows."""
+        L = self.visible.size(-1)
+        self.visible = self.visible[rows]
+        for i, kv in enumerate(self._layers):
+            kv[:, : len(rows), :, :L] = kv[:, rows, :, :L]
+            self._layers[i] = kv[:, : len(rows)]
+
+    def _begin(self, gpt2: GPT2, real: Tensor) -> None:
+        self.visible = real[:, None, :]
+        self._frozen_weights = [weight for weight in gpt2.h.parameters() if not weight.requires_grad]
+
+    def _append(self, layer: int, kv: Tensor) -> Tensor:
+        two, B, H, T, d = kv.shape
+        L = self.visible.size(-1)
+        if layer == len(self._layers):
+            self._layers.append(kv.new_empty(two, B, H, L + self._room, d))
+        self._layers[layer][..., L - T : L, :] = kv
+        return self._layers[layer][..., :L, :]
+
+    def _read(self, gpt2: GPT2, ids: Tensor) -> Tensor:
         B, K = ids.shape
+        positions = self.visible.sum(-1)  # (B, K) a token stands after all the others that it sees
         itself = torch.eye(K, dtype=torch.bool, device=ids.device).expand(B, K, K)
-        cache.visible = torch.cat([cache.visible, itself], -1)
-        return self._read(ids, _Layout(cache.visible, None), cache, None)
+        self.visible = torch.cat([self.visible, itself], -1)
+        # The mask as a term of the scores, made once for all layers.
+        bias = self._layers[0].new_full((B, gpt2.config.n_head, K, self.visible.size(-1)), -math.inf)
+        self._bias = bias.masked_fill_(self.visible[:, None], 0).flatten(0, 1)  # (B·H, K, L)
 
-    def _read(self, ids: Tensor, layout: _Layout, cache: Cache | None, seen: list[Tensor] | None) -> Tensor:
-        positions = layout.visible.sum(-1) - 1  # a token stands after all the others that it sees
-        x = layout.pack(self.wte(ids) + self.wpe(positions))  # (N, D)
-        for layer, block in enumerate(self.h):
-            x = block(x, layout, cache, seen)
-            if layer < self.frozen:
-                x = x.detach()
-        return layout.unpack(self.ln_f(x))
+        x = gpt2.wte(ids) + gpt2.wpe(positions)  # (B, K, D)
+        with _cast_once(self._frozen_weights):
+            for block in gpt2.h:
+                x = block(x, cache=self)
+        return gpt2.ln_f(x)
 
-    def logits(self, states: Tensor) -> Tensor:
-        """The word embedding is also the output layer: (..., D) -> (..., V)."""
-        return F.linear(states.contiguous(), self.wte.weight)  # a slice would take a much slower kernel
+    def _attend(self, attention: SelfAttention, x: Tensor) -> Tensor:
+        """`attention_weights` in two operations, as a GPU spends a step mostly on starting them."""
+        qkv = _split_heads(attention.c_attn(x), attention.n_head)
+        _, B, H, K, d = qkv.shape
+        q = qkv[0].flatten(0, 1)  # (B·H, K, d)
+        k, v = self._append(attention.layer, qkv[1:]).flatten(1, 2)  # each (B·H, L, d)
+        scores = torch.baddbmm(self._bias, q, k.mT, alpha=1 / math.sqrt(d))  # bias + q·k / √d
+        weights = scores.softmax(-1, dtype=v.dtype)
+        return attention.c_proj(_join_heads((weights @ v).view(B, H, K, d)))
+
+
+@contextmanager
+def _cast_once(frozen: list[nn.Parameter]) -> Iterator[None]:
+    """Autocast keeps its 16-bit copy of a weight only if that requires grad. Others it casts at every token."""
+    try:
+        for weight in frozen:
+            weight.requires_grad_(True)
+        yield
+    finally:
+        for weight in frozen:
+            weight.requires_grad_(False)

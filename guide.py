@@ -25,7 +25,9 @@ class Guide(nn.Module):
             # Do not say a value twice, and go on with the one being copied. s_t decides how much
             # each counts, since a date is reordered and a name is not.
             if_said, if_next = (s.tanh() @ self.W + self.b).split(1, -1)  # (B, T, 1)
-            hint = hint + if_said * progress.said + if_next * F.pad(progress.here, (1, -1))
+            is_next = F.pad(progress.here, (1, -1))  # one place to the right of the match
+            hint = torch.where(progress.said, if_said, hint)
+            hint = torch.where(is_next, hint + if_next, hint)
         if self.ask_generator:  # GPT-2 has read the table, and knows which of its words would fit here
             hint = hint + generator.table_logits(s, table)
         return hint

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from align import Progress, advance, follow_sentence, no_progress
-from data import MAX_POSITION, Batch
+from data import MAX_POSITION, Batch, _keep_old_field, _with_old_keyword
 from generator import Generator
 from guide import Guide
 
@@ -39,12 +39,12 @@ class Output(NamedTuple):
     word_attention: Tensor  # (B, T, S)
     field_attention: Tensor  # (B, T, S)
     attention: Tensor  # (B, T, S) a_t
-    gate: Tensor  # (B, T) the logit of p_copy
+    copy_logit: Tensor  # (B, T) p_copy is its sigmoid
     log_p_vocab: Tensor  # (B, T, V) the generator's distribution
 
     @property
     def p_copy(self) -> Tensor:
-        return self.gate.sigmoid()
+        return self.copy_logit.sigmoid()
 
     @property
     def p_table(self) -> Tensor:
@@ -52,17 +52,18 @@ class Output(NamedTuple):
         return copy_distribution(self.attention, self.table, self.log_p_vocab.size(-1))
 
     def log_p(self, words: Tensor) -> Tensor:
-        """log P(w) for a few words at each step, (B, T, N), without building `p_table` for all V."""
-        is_word = self.table[:, None, None, :] == words[..., None]  # (B, T, N, S)
-        p_table = (self.attention[:, :, None] * is_word).sum(-1)
-        return mixture(self.log_p_vocab.gather(-1, words), p_table, self.gate)
+        """log P(w) for a few words at each step, (B, T, N)."""
+        return mixture(self.log_p_vocab.gather(-1, words), self.p_table.gather(-1, words), self.copy_logit)
 
     @torch.no_grad()
     def distribution(self) -> Tensor:
-        """log P(w) for all words, (B, T, V). Only the table's own tokens have a copied part."""
-        words = self.table[:, None].expand_as(self.attention)
-        generated = F.logsigmoid(-self.gate)[..., None] + self.log_p_vocab
-        return generated.scatter_(-1, words, self.log_p(words))
+        """log P(w) for all words, (B, T, V). It equals mixture(log_p_vocab, p_table, copy_logit).
+
+        Only the table's own tokens have a copied part, so only they need be mixed.
+        """
+        generated = F.logsigmoid(-self.copy_logit)[..., None] + self.log_p_vocab
+        in_table = self.table[:, None].expand_as(self.attention)  # (B, T, S)
+        return generated.scatter_(-1, in_table, self.log_p(in_table))
 
 
 def _start_at_zero(*layers: nn.Module) -> None:
@@ -85,24 +86,37 @@ class FieldGatedEncoder(nn.Module):
 
     def fields(self, batch: Batch, wte: nn.Embedding) -> Tensor:
         """z_i = [mean embedding of the attribute's name; position from the start; from the end] (§3.1)."""
-        weights = batch.field_mask / batch.field_mask.sum(-1, keepdim=True).clamp(min=1)  # (B, S, A)
-        name = (wte(batch.field) * weights[..., None]).sum(2)  # (B, S, D)
-        return torch.cat([name, self.from_start(batch.position[..., 0]), self.from_end(batch.position[..., 1])], -1)
+        embedded = torch.where(batch.field_mask[..., None], wte(batch.field), 0)  # (B, S, A, D)
+        lengths = batch.field_mask.count_nonzero(-1).clamp(min=1)  # (B, S)
+        name = embedded.sum(2) / lengths[..., None]  # (B, S, D)
+        from_start, from_end = batch.position.unbind(-1)
+        return torch.cat([name, self.from_start(from_start), self.from_end(from_end)], -1)
 
     def forward(self, batch: Batch, wte: nn.Embedding) -> tuple[Tensor, Tensor]:
-        """c_i = f_i c_(i-1) + in_i ĉ_i + σ(W_r z_i) tanh(W_d z_i). Returns z and h."""
+        """Returns z and h. For each token i in turn,
+
+        [write; forget; show; candidate] = W_word word_i + W_state h
+        cell = σ(forget) cell + σ(write) tanh(candidate) + σ(W_r z_i) tanh(W_d z_i)
+        h = σ(show) tanh(cell)
+        """
         z = self.fields(batch, wte)  # (B, S, Z)
         # What does not depend on the previous state is computed for all tokens at once.
-        words = self.W_word(wte(batch.table))  # (B, S, 4H)
-        fields = self.W_r(z).sigmoid() * self.W_d(z).tanh()  # (B, S, H)
-        h = c = torch.zeros_like(fields[:, 0], dtype=torch.float32)
+        words = self.W_word(wte(batch.table)).float()  # (B, S, 4H)
+        fields = (self.W_r(z).sigmoid() * self.W_d(z).tanh()).float()  # (B, S, H)
+
+        # A GPU spends this loop on starting operations. So sums and products are fused, and nothing is cast.
+        H, W_state = self.W_state.in_features, self.W_state.weight.T
+        h = cell = torch.zeros_like(fields[:, 0])
         states = []
-        for word, field in zip(words.unbind(1), fields.unbind(1), strict=True):
-            write, forget, show, candidate = (word + self.W_state(h)).chunk(4, -1)
-            c = forget.sigmoid() * c + write.sigmoid() * candidate.tanh() + field
-            h = show.sigmoid() * c.tanh()
-            states.append(h)
-        return z, torch.stack(states, 1) * batch.table_mask[..., None]
+        with torch.autocast(z.device.type, enabled=False):
+            for word, field in zip(words.unbind(1), fields.unbind(1), strict=True):
+                gates, candidate = word.addmm(h, W_state).split([3 * H, H], -1)  # word + h @ W_state
+                write, forget, show = gates.sigmoid().chunk(3, -1)
+                cell = field.addcmul(forget, cell)  # field + forget * cell
+                cell = cell.addcmul(write, candidate.tanh())  # ... + write * tanh(candidate)
+                h = show * cell.tanh()
+                states.append(h)
+        return z, torch.where(batch.table_mask[..., None], torch.stack(states, 1), 0)
 
 
 class DualAttention(nn.Module):
@@ -123,7 +137,9 @@ class DualAttention(nn.Module):
         """Word scores tanh(W_s s_t)·tanh(W_h h_i), field scores tanh(W_q s_t)·tanh(W_f z_i), and a_t."""
         word = (self.W_s(s).tanh() @ memory.word_keys.mT).float() + hint  # (B, T, S)
         field = (self.W_q(s).tanh() @ memory.field_keys.mT).float()
-        word, field = (scores.masked_fill(~memory.mask[:, None], NEVER) for scores in (word, field))
+        padding = ~memory.mask[:, None]
+        word = word.masked_fill(padding, NEVER)
+        field = field.masked_fill(padding, NEVER)
         # A product of softmaxes, renormalised, is the softmax of the summed scores.
         return word.softmax(-1), field.softmax(-1), (word + field).softmax(-1)
 
@@ -145,36 +161,41 @@ class Switch(nn.Module):
 def decoder_input(embedded: Tensor, here: Tensor, z: Tensor) -> Tensor:
     """x_t = [the input token; the field and positions of the table token it matched, or zeros] (§3.2)."""
     found, place = here.max(-1, keepdim=True)  # (B, T, 1) the first, if the table has the phrase twice
-    return torch.cat([embedded, z.take_along_dim(place, 1) * found], -1)  # (B, T, D + Z)
+    field = torch.where(found, z.take_along_dim(place, 1), 0)  # (B, T, Z)
+    return torch.cat([embedded, field], -1)  # (B, T, D + Z)
 
 
 def copy_distribution(attention: Tensor, table: Tensor, V: int) -> Tensor:
     """Attention over places, (B, T, S), summed into a distribution over words, (B, T, V)."""
     B, T, S = attention.shape
-    return attention.new_zeros(B, T, V).scatter_add(-1, table[:, None].expand(B, T, S), attention)
+    return attention.new_zeros(B, T, V).scatter_add_(-1, table[:, None].expand(B, T, S), attention)
 
 
-def mixture(log_p_vocab: Tensor, p_table: Tensor, gate: Tensor) -> Tensor:
+def mixture(log_p_vocab: Tensor, p_table: Tensor, copy_logit: Tensor) -> Tensor:
     """log P(w), where P(w) = (1 - p_copy) P_vocab(w) + p_copy Σ_(i: token i = w) a_ti (§3.2).
 
     It stays in log space, so a switch that is sure and wrong gives a large loss, not NaN.
     """
-    log_p_table = torch.where(p_table > 0, p_table.clamp(min=1e-30).log(), NEVER)
-    generated = F.logsigmoid(-gate)[..., None] + log_p_vocab
-    copied = F.logsigmoid(gate)[..., None] + log_p_table
+    log_p_table = p_table.clamp(min=1e-30).log()  # log 0 would make the gradient NaN
+    log_p_table = log_p_table.masked_fill(p_table <= 0, NEVER)
+    generated = F.logsigmoid(-copy_logit)[..., None] + log_p_vocab  # as 1 - σ(x) = σ(-x)
+    copied = F.logsigmoid(copy_logit)[..., None] + log_p_table
     return torch.logaddexp(generated, copied)
 
 
 def loss_terms(output: Output, batch: Batch) -> tuple[Tensor, Tensor]:
     """The two sums of L = -Σ log P(w_t) + λ Σ_(t matched) (1 - p_copy,t) (§3.2)."""
     log_p = output.log_p(batch.targets[..., None]).squeeze(-1)  # (B, T)
-    return -(log_p * batch.target_mask).sum(), ((1 - output.p_copy) * batch.matched).sum()
+    words = torch.where(batch.target_mask, -log_p, 0).sum()
+    copy = torch.where(batch.matched, 1 - output.p_copy, 0).sum()
+    return words, copy
 
 
 def generator_loss(output: Output, batch: Batch) -> Tensor:
     """-Σ log P_vocab(w_t), which is not in the paper. Under the mixture alone, a copied word
     teaches the generator nothing, though it is the generator that guides the attention."""
-    return -(output.log_p_vocab.gather(-1, batch.targets[..., None]).squeeze(-1) * batch.target_mask).sum()
+    log_p = output.log_p_vocab.gather(-1, batch.targets[..., None]).squeeze(-1)  # (B, T)
+    return torch.where(batch.target_mask, -log_p, 0).sum()
 
 
 @dataclass
@@ -211,11 +232,13 @@ class CopyModel(nn.Module):
         memory = self.encode(batch)
         progress = follow_sentence(batch.inputs, memory.table, memory.mask)
         x = decoder_input(self.generator.wte(batch.inputs), progress.here, memory.z)
-        return self.predict(self.generator(batch, x, memory.h), x, progress, memory, force)
+        s = self.generator(batch, x, memory.h)  # (B, T, the generator's width)
+        return self.predict(s, x, progress, memory, force)
 
     def encode(self, batch: Batch) -> Memory:
         z, h = self.encoder(batch, self.generator.wte)
-        return Memory(batch.table, batch.table_mask, z, h, *self.attention.keys(z, h))
+        word_keys, field_keys = self.attention.keys(z, h)
+        return Memory(batch.table, batch.table_mask, z, h, word_keys, field_keys)
 
     def predict(self, s: Tensor, x: Tensor, progress: Progress, memory: Memory, force: float | None) -> Output:
         """From the generator's state s_t to the next word. `force` sets p_copy by hand."""
@@ -223,12 +246,13 @@ class CopyModel(nn.Module):
         query = s.tanh()  # a few of GPT-2's dimensions are in the hundreds, and would drown the rest
         word, field, a = self.attention(query, memory, hint)  # (B, T, S)
         c = a @ memory.h  # (B, T, H)
-        gate = self.switch(c, query, x)  # (B, T)
+        copy_logit = self.switch(c, query, x)  # (B, T)
         if force is not None:
-            gate = torch.full_like(gate, force).logit().clamp(NEVER, -NEVER)
-        gate = gate.masked_fill(~memory.mask[:, :1], NEVER)  # an empty table has nothing to copy
+            copy_logit = torch.full_like(copy_logit, force).logit().clamp(NEVER, -NEVER)
+        empty = ~memory.mask[:, :1]  # such a table has nothing to copy
+        copy_logit = copy_logit.masked_fill(empty, NEVER)
         log_p_vocab = self.generator.logits(s, c).log_softmax(-1, dtype=torch.float32)  # (B, T, V)
-        return Output(memory.table, word, field, a, gate, log_p_vocab)
+        return Output(memory.table, word, field, a, copy_logit, log_p_vocab)
 
     def start(self, batch: Batch, room: int) -> State:
         """Read the tables, ready for `room` tokens of decoding."""
@@ -240,4 +264,11 @@ class CopyModel(nn.Module):
         memory = state.memory
         state.progress = advance(state.progress, tokens, memory.table, memory.mask)
         x = decoder_input(self.generator.wte(tokens), state.progress.here, memory.z)
-        return self.predict(self.generator.step(tokens, x, state.cache), x, state.progress, memory, force)
+        s = self.generator.step(tokens, x, state.cache)
+        return self.predict(s, x, state.progress, memory, force)
+
+
+# ---- Older names, for programs that use them ----
+
+_keep_old_field(Output, "gate", "copy_logit")
+mixture = _with_old_keyword(mixture, "gate", "copy_logit")

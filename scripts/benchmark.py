@@ -10,7 +10,6 @@ input with our frozen layers. Each contender lives in a process of its own, for 
 import argparse
 import json
 import multiprocessing
-import resource
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -19,9 +18,11 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from tiktoken import Encoding
+from torch.utils._python_dispatch import TorchDispatchMode
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
@@ -31,7 +32,8 @@ import data
 import gpt2_loader
 import hardware
 import recipes
-import training
+import systems
+import train
 from console import command, note, positive
 from data import Example
 from gpt2 import GPT2, GPT2Config
@@ -52,9 +54,30 @@ def _timed(work: Callable[[], Any], device: torch.device) -> float:
     return time.perf_counter() - start
 
 
+class _Operations(TorchDispatchMode):
+    """Lists the operations that PyTorch dispatches, views aside. On a GPU each starts a kernel or two."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: list[str] = []
+
+    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not operation.is_view and operation != torch.ops.aten._unsafe_view.default:
+            self.names.append(operation.overloadpacket.__name__)
+        return operation(*args, **(kwargs or {}))
+
+
+def _operations(work: Callable[[], Any]) -> list[str]:
+    with _Operations() as operations:
+        work()
+    return operations.names
+
+
 def _peak_gb(device: torch.device) -> float:
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 1e9
+    import resource  # which Windows lacks
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
@@ -62,13 +85,13 @@ class _Ours:
     def __init__(self, run: Run, examples: list[Example], device: torch.device) -> None:
         self.model, self.device = run.model.to(device), device
         self.end, self.frozen = run.tokenizer.eot_token, run.settings.frozen_layers
-        self._steps = training.steps(self.model, examples, replace(run.settings, epochs=1000))
+        self._steps = train.steps(self.model, examples, replace(run.settings, epochs=1000))
 
     def train_step(self) -> None:
         next(self._steps)
 
-    def decode(self, examples: list[Example]) -> None:
-        beam_search(self.model.eval(), data.collate(examples).to(self.device), end=-1, max_tokens=_NEW_TOKENS)
+    def decode(self, examples: list[Example], tokens: int = _NEW_TOKENS) -> None:
+        beam_search(self.model.eval(), data.collate(examples).to(self.device), end=-1, max_tokens=tokens)
 
 
 class _Transformers:
@@ -86,12 +109,13 @@ class _Transformers:
             self.model = make(transformers.GPT2Config(**vars(run.sizes), **options)).to(device)
         body, self.device = self.model.transformer, device
         self.end, self.frozen = run.tokenizer.eot_token, run.settings.frozen_layers
-        for module in body.wte, *([body.wpe, body.h[: self.frozen]] if self.frozen else []):
-            module.requires_grad_(False)
+        body.wte.requires_grad_(False)
+        if self.frozen:
+            torch.nn.ModuleList([body.wpe, body.h[: self.frozen]]).requires_grad_(False)
         self._weights = [weight for weight in self.model.parameters() if weight.requires_grad]
         self._optimizer = torch.optim.AdamW(self._weights, lr=1e-4, fused=True)
         self._scaler = torch.amp.GradScaler(device.type, enabled=hardware.precision(device) == torch.float16)
-        self._batches = training.batches(examples, replace(run.settings, epochs=1000))  # the same as ours
+        self._batches = train.batches(examples, replace(run.settings, epochs=1000))  # the same as ours
 
     def _pad(self, rows: list[list[int]], value: int, side: str) -> torch.Tensor:
         tensors = [torch.tensor(row) for row in rows]
@@ -110,39 +134,73 @@ class _Transformers:
         self._scaler.update()
         self._optimizer.zero_grad()
 
-    def decode(self, examples: list[Example]) -> None:
+    def decode(self, examples: list[Example], tokens: int = _NEW_TOKENS) -> None:
         ids = self._pad([e.context for e in examples], -1, "left")
         self.model.requires_grad_(True)  # autocast keeps its cast copies only of such weights
-        lengths = {"min_new_tokens": _NEW_TOKENS, "max_new_tokens": _NEW_TOKENS, "pad_token_id": self.end}
+        lengths = {"min_new_tokens": tokens, "max_new_tokens": tokens, "pad_token_id": self.end}
         self.model.eval().generate(ids.clamp(min=0), attention_mask=ids >= 0, do_sample=False, **lengths)
         trained = set(self._weights)
         for weight in self.model.parameters():
             weight.requires_grad_(weight in trained)
 
 
-@cache
-def _contender(name: str, flags: str) -> tuple[_Ours | _Transformers, Run, list[Example], list[Example]]:
-    args = argparse.Namespace(**json.loads(flags))
-    device, found = hardware.choose_device(args.device), corpus.find("humans", args.data)
+class _Entry(NamedTuple):
+    """A contender, and what it trains on and describes."""
+
+    contender: _Ours | _Transformers
+    run: Run
+    examples: list[Example]
+    tables: list[Example]
+
+
+def _enter(
+    name: str, found: corpus.Corpus, gpt2: GPT2, tokenizer: Encoding, source: str | None, device: torch.device
+) -> _Entry:
+    """transformers loads the weights of `gpt2` from `source`. Without one, it draws its own."""
     pairs, settings = found.train[:200], recipes.choose()
     if name == "transformers":
         settings = replace(settings, skip=False, recase=False, frozen_layers=0)
-    if args.random:
-        tokenizer = gpt2_loader.read_vocabulary(args.random)
-        run = training.new_run(settings, pairs, GPT2(GPT2Config(vocab_size=tokenizer.n_vocab)), tokenizer)
-    else:
-        run = training.new_run(settings, pairs, *gpt2_loader.load(args.gpt2))
-    examples, tables = [run.encode(*pair) for pair in pairs], [run.encode(c.table) for c in found.test[: args.tables]]
+    run = systems.new_run(settings, pairs, gpt2, tokenizer)
+    examples = [run.encode(*pair) for pair in pairs]
+    tables = [run.encode(case.table) for case in found.test]
     tables.sort(key=lambda example: len(example.context))
     if name == "ours":
-        return _Ours(run, examples, device), run, examples, tables
+        return _Entry(_Ours(run, examples, device), run, examples, tables)
     run.network = None
-    return _Transformers(run, examples, device, None if args.random else args.gpt2), run, examples, tables
+    return _Entry(_Transformers(run, examples, device, source), run, examples, tables)
+
+
+@cache
+def _entry(name: str, flags: str) -> _Entry:
+    args = argparse.Namespace(**json.loads(flags))
+    device, found = hardware.choose_device(args.device), corpus.find("humans", args.data)
+    found = replace(found, test=found.test[: args.tables])
+    if args.random:
+        tokenizer = gpt2_loader.read_vocabulary(args.random)
+        return _enter(name, found, GPT2(GPT2Config(vocab_size=tokenizer.n_vocab)), tokenizer, None, device)
+    return _enter(name, found, *gpt2_loader.load(args.gpt2), args.gpt2, device)
 
 
 def _measure(name: str, flags: str, task: str, steps: int) -> Timing:
-    """One round of one contender. The operations counted are GPT-2's matrix products on real tokens."""
-    contender, run, examples, tables = _contender(name, flags)
+    entry = _entry(name, flags)
+    return _time(entry, task, steps) | {"operations": _count(entry, task)}
+
+
+def _count(entry: _Entry, task: str) -> float:
+    """The operations of one training step, or of one more token of decoding."""
+    contender = entry.contender
+    if task == "train":
+        return len(_operations(contender.train_step))
+    with hardware.mixed_precision(contender.device):
+        contender.decode(entry.tables[:2], 1)  # casts the weights
+        short = _operations(lambda: contender.decode(entry.tables[:2], 4))
+        long = _operations(lambda: contender.decode(entry.tables[:2], 8))
+    return (len(long) - len(short)) / 4
+
+
+def _time(entry: _Entry, task: str, steps: int) -> Timing:
+    """One round of one contender. The GFLOPS are those of GPT-2's matrix products on real tokens."""
+    contender, run, examples, tables = entry
     D, layers = run.sizes.n_embd, run.sizes.n_layer
     layer, head, device = 24 * D * D, 2 * D * run.sizes.vocab_size, contender.device
     used = examples if task == "train" else tables
@@ -212,12 +270,12 @@ def _scaling(args: argparse.Namespace, device: torch.device) -> dict[str, Any]:
 def _report(result: dict[str, Any]) -> str:
     lines = [f"{result['hardware']}; matrix products at {result['matmul_gflops']:.0f} GFLOPS; data: {result['data']}"]
     for task, unit in ("train", "examples"), ("decode", "tables"):
-        lines.append(f"\n{task:22}{unit + '/s':>11}  tokens each  peak GB  of matrix rate")
+        lines.append(f"\n{task:22}{unit + '/s':>11}  tokens each  peak GB  of matrix rate  operations a step")
         for name, row in result[task].items():
-            cells = row["per_second"], row["tokens"], row["peak_gb"], row["matmul_share"]
-            lines.append("  {:20}{:11.2f}{:13.0f}{:9.1f}{:16.0%}".format(name, *cells))
+            cells = row["per_second"], row["tokens"], row["peak_gb"], row["matmul_share"], row["operations"]
+            lines.append("  {:20}{:11.2f}{:13.0f}{:9.1f}{:16.0%}{:19.0f}".format(name, *cells))
         total, same = result[f"{task}_speedup"], result[f"{task}_speedup_matched"]
-        fewer = "fewer tokens" + " and frozen layers" * (task == "train")
+        fewer = "fewer tokens and frozen layers" if task == "train" else "fewer tokens"
         lines.append(f"  {total:.2f} x transformers: {total / same:.2f} x from {fewer}, {same:.2f} x from the code")
     return "\n".join(lines)
 

@@ -13,7 +13,7 @@ import gpt2_loader
 import tiny
 from console import InputError
 from generator import GPT2Generator
-from gpt2 import Cache, attention_weights
+from gpt2 import GPT2, Cache, GPT2Config, attention_weights
 
 TEXT = "Zoë Marchetti (born 14 May 1971) is an Italian architect who"
 
@@ -82,13 +82,49 @@ def test_attention_equals_the_fused_kernel():
     torch.testing.assert_close(attention_weights(q, k, visible) @ v, F.scaled_dot_product_attention(q, k, v, visible))
 
 
-def test_padding_anywhere_changes_nothing_and_a_row_of_padding_stays_finite():
-    model, ids = tiny.gpt2(), torch.randint(200, (2, 7))
-    real = torch.tensor([[0, 1, 1, 0, 1, 1, 0], [0] * 7]).bool()
-    states = model(ids, real)
-    torch.testing.assert_close(states[0, real[0]], model(ids[:1, real[0]])[0])
+@pytest.fixture
+def small():
+    torch.manual_seed(0)
+    model = GPT2(GPT2Config(vocab_size=50, n_positions=20, n_embd=12, n_layer=3, n_head=2))
+    for weight in model.parameters():
+        weight.data += 0.3 * torch.randn_like(weight)
+    return model
+
+
+def test_packing_equals_the_plain_form_and_a_row_of_padding_stays_finite(small):
+    ids, real = torch.randint(50, (2, 7)), torch.tensor([[0, 1, 1, 0, 1, 1, 0], [0] * 7]).bool()
+    packed_weights, plain_weights = [], []
+    states = small(ids, real, seen=packed_weights)
+    torch.testing.assert_close(states[0, real[0]], small(ids[:1, real[0]], seen=plain_weights)[0])
+    torch.testing.assert_close(torch.stack(packed_weights)[:, :1, :, real[0]][..., real[0]], torch.stack(plain_weights))
     states.sum().backward()
-    assert states.isfinite().all() and all(weight.grad.isfinite().all() for weight in model.parameters())
+    assert states.isfinite().all() and all(weight.grad.isfinite().all() for weight in small.parameters())
+
+
+@torch.no_grad()
+def test_the_cache_equals_the_plain_form_as_beams_branch_and_rows_leave(small):
+    ids, real, cache = torch.randint(50, (3, 5)), torch.arange(5) >= torch.tensor([[0], [2], [4]]), Cache(room=12)
+    small(ids, real, cache)
+    texts = [[row[mask].tolist()] for row, mask in zip(ids, real, strict=True)]  # for each row, its beams
+    for t in range(4):
+        if t == 2:
+            cache.keep(torch.tensor([0, 2]))
+            del texts[1]
+        parents, tokens = torch.randint(len(texts[0]), (len(texts), 3)), torch.randint(50, (len(texts), 3))
+        cache.follow(parents)
+        texts = [[beams[parents[b, k]] + [int(tokens[b, k])] for k in range(3)] for b, beams in enumerate(texts)]
+        plain = torch.stack([small(torch.tensor(beams))[:, -1] for beams in texts])
+        torch.testing.assert_close(small.step(tokens, cache), plain)
+
+
+def test_frozen_sets_requires_grad_and_can_be_lowered_again(small):
+    for layers, prefixes in (2, ("wpe", "h.0", "h.1")), (1, ("wpe", "h.0")), (0, ()):
+        small.frozen = layers
+        small.zero_grad()
+        small(torch.tensor([[1, 2]])).sum().backward()
+        assert small.frozen == layers
+        for name, weight in small.named_parameters():
+            assert weight.requires_grad == (weight.grad is not None) == (not name.startswith(prefixes)), name
 
 
 def edited(tiny_folder, tmp_path, change):

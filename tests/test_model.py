@@ -1,35 +1,36 @@
-"""Each equation against a slow, obvious loop, and decoding against the parallel pass."""
+"""Each fast form against its plain one. test_plain.py holds the whole model equal to notebooks/plain.py."""
 
 import math
+import pickle
+from dataclasses import replace
 
 import pytest
 import torch
 from torch.testing import assert_close
 
-from data import collate
-from model import NEVER, generator_loss, loss_terms, mixture
+import model as model_py
+import plain
+import systems
+import tiny
+from align import advance, follow_sentence, no_progress
+from data import Example, collate
+from model import NEVER, Output, generator_loss, loss_terms, mixture
 from search import beam_search
 
 NEURAL = ["switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original"]
 
 
-def slow_encoder(model, example):
-    e, wte, H = model.encoder, model.generator.wte.weight, model.encoder.W_r.out_features
-    h, c, zs, hs = torch.zeros(H), torch.zeros(H), [], []
-    for token, name, (first, last) in zip(example.table, example.field, example.position, strict=True):
-        z = torch.cat([sum(wte[i] for i in name) / len(name), e.from_start.weight[first], e.from_end.weight[last]])
-        gates = e.W_word(wte[token]) + e.W_state(h)
-        c = gates[H : 2 * H].sigmoid() * c + gates[:H].sigmoid() * gates[3 * H :].tanh()
-        c = c + e.W_r(z).sigmoid() * e.W_d(z).tanh()
-        h = gates[2 * H : 3 * H].sigmoid() * c.tanh()
-        zs.append(z)
-        hs.append(h)
-    return zs, hs
+def plain_encoder(model, example):
+    """z and h from the encoder of notebooks/plain.py, given this model's weights."""
+    ours, wte = model.encoder, model.generator.wte.weight
+    encoder = plain.Encoder(wte.size(1), ours.W_r.in_features, ours.W_r.out_features)
+    encoder.load_state_dict(ours.state_dict())
+    return encoder(plain.Example(*example[:6]), wte)
 
 
 def slow_model(model, example):
     """One example, one token at a time, in plain probabilities: (word, field, a, p_copy, P, P_vocab)."""
-    zs, hs = slow_encoder(model, example)
+    zs, hs = plain_encoder(model, example)
     gpt2, A, table = model.generator.gpt2, model.attention, example.table
     covered = set()
     for t in range(len(example.sentence)):
@@ -42,10 +43,9 @@ def slow_model(model, example):
         ]
         here = [i for n, i in ends if n == min(ends)[0]]
         covered.update(here)
-        if model.guide:
-            if_said, if_next = s @ model.guide.W + model.guide.b
-            for i, token in enumerate(table):
-                word[i] += logits[token] + if_said * (i in covered) + if_next * (i - 1 in here)
+        if_said, if_next = s @ model.guide.W + model.guide.b
+        for i, token in enumerate(table):
+            word[i] += logits[token] + if_said * (i in covered) + if_next * (i - 1 in here)
         word = word.softmax(0)
         field = torch.stack([A.W_f(z).tanh() @ A.W_q(s).tanh() for z in zs]).softmax(0)
         a = word * field / (word * field).sum()
@@ -63,15 +63,26 @@ def test_the_encoder_equals_a_loop(random_run):
     run, examples = random_run()
     memory = run.model.encode(collate(examples))
     for b, example in enumerate(examples):
-        zs, hs = slow_encoder(run.model, example)
-        assert_close(memory.z[b, : len(zs)], torch.stack(zs))
-        assert_close(memory.h[b, : len(hs)], torch.stack(hs))
+        z, h = plain_encoder(run.model, example)
+        assert_close(memory.z[b, : len(z)], z)
+        assert_close(memory.h[b, : len(h)], h)
+        assert not memory.h[b, len(h) :].any()
+
+
+def test_follow_sentence_equals_advance_token_by_token():
+    torch.manual_seed(0)
+    for _ in range(100):
+        T, S, V = (int(torch.randint(1, high, ())) for high in (10, 10, 4))
+        tokens, table, real = torch.randint(V, (3, T)), torch.randint(V, (3, S)), torch.rand(3, S) < 0.9
+        whole, progress = follow_sentence(tokens, table, real), no_progress(table)
+        for t in range(T):
+            progress = advance(progress, tokens[:, t : t + 1], table, real)
+            assert_close([part[:, t : t + 1] for part in whole], list(progress))
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("guided", [False, True])
-def test_attention_switch_mixture_and_loss_equal_a_loop(random_run, guided):
-    run, examples = random_run(coverage=guided, ask_generator=guided)
+def test_attention_with_hints_switch_mixture_and_loss_equal_a_loop(random_run):
+    run, examples = random_run(coverage=True, ask_generator=True)
     batch = collate(examples[:3])
     output, sums = run.model(batch), [0, 0, 0]
     ours = output.word_attention, output.field_attention, output.attention
@@ -83,9 +94,51 @@ def test_attention_switch_mixture_and_loss_equal_a_loop(random_run, guided):
             assert_close(output.distribution()[b, t].exp(), P)
             assert_close((1 - p_copy) * P_vocab + p_copy * output.p_table[b, t], P)
             sums[0] -= P[example.sentence[t]].log()
-            sums[1] += (1 - p_copy) * (example.source[t] >= 0)
+            sums[1] += (1 - p_copy) * (example.alignment[t] >= 0)
             sums[2] -= P_vocab[example.sentence[t]].log()
     assert_close([*loss_terms(output, batch), generator_loss(output, batch)], sums, rtol=1e-5, atol=1e-4)
+
+
+@torch.no_grad()
+def test_the_distribution_equals_the_mixture_over_all_words(random_run):
+    run, examples = random_run()
+    output = run.model(collate(examples))
+    assert_close(output.distribution(), mixture(output.log_p_vocab, output.p_table, output.copy_logit))
+
+
+def test_the_taught_copy_distribution_is_the_one_that_trains_and_decodes(random_run, monkeypatch):
+    run, examples = random_run()
+    batch = collate(examples)
+    monkeypatch.setattr(model_py, "copy_distribution", lambda a, table, V: a.new_zeros(*a.shape[:2], V))
+    output = run.model(batch)
+    generated = (1 - output.p_copy[..., None]) * output.log_p_vocab.exp()
+    assert_close(output.distribution().exp(), generated)
+    right = generated.gather(-1, batch.targets[..., None])[batch.target_mask]
+    assert_close(loss_terms(output, batch)[0], -right.log().sum())
+
+
+def test_older_names_work_as_attributes_as_keywords_and_in_replace(random_run):
+    run, examples = random_run()
+    output = run.model(collate(examples))
+    for record, old, new in (examples[0], "source", "alignment"), (output, "gate", "copy_logit"):
+        fields = record._asdict()
+        value = fields.pop(new)
+        assert getattr(record, old) is value
+        assert getattr(type(record)(**fields, **{old: value}), new) is value
+        assert getattr(record._replace(**{old: "other"}), new) == "other"
+        with pytest.raises(TypeError, match=f"multiple values .*{new}"):
+            record._replace(**{old: 1, new: 2})
+    assert type(output) is Output and pickle.loads(pickle.dumps(examples[0])) == Example(*examples[0])
+    parts = {"log_p_vocab": output.log_p_vocab, "p_table": output.p_table}
+    assert_close(mixture(**parts, gate=output.gate), mixture(**parts, copy_logit=output.copy_logit))
+
+
+def test_the_control_is_gpt2_alone_and_draws_no_random_numbers(random_run):
+    settings, gpt2 = replace(random_run()[0].settings, model="gpt2"), tiny.gpt2()
+    before = torch.get_rng_state()
+    control = systems.build(settings, gpt2)
+    assert torch.equal(before, torch.get_rng_state()) and control.guide is None
+    assert list(control.state_dict()) == [f"generator.gpt2.{key}" for key in gpt2.state_dict()]
 
 
 def test_the_mixture_by_hand():
@@ -105,7 +158,7 @@ def test_loss_and_gradients_stay_finite(random_run, logit, table):
     loss.backward()
     assert loss.isfinite() and loss < -NEVER
     assert all(weight.grad.isfinite().all() for weight in run.model.parameters() if weight.requires_grad)
-    assert_close(output.distribution().exp().sum(-1), torch.ones_like(output.gate))
+    assert_close(output.distribution().exp().sum(-1), torch.ones_like(output.copy_logit))
 
 
 @torch.no_grad()
@@ -126,7 +179,7 @@ def slow_beam_search(run, example, beams, usual, length):
     for t in range(1, length + 1):
         grown = []
         for score, ids in kept:
-            batch = collate([example._replace(sentence=[*ids, end], source=[-1] * t)])
+            batch = collate([example._replace(sentence=[*ids, end], alignment=[-1] * t)])
             log_p = run.model(batch).distribution()[0, -1].tolist()
             grown += [(score + gain, [*ids, word]) for word, gain in enumerate(log_p)]
         grown = sorted(grown, reverse=True)[:beams]
