@@ -159,7 +159,7 @@ def _enter(
     """transformers loads the weights of `gpt2` from `source`. Without one, it draws its own."""
     pairs, settings = found.train[:200], recipes.choose()
     if name == "transformers":
-        settings = replace(settings, skip=False, recase=False, frozen_layers=0)
+        settings = replace(settings, skip=False, recase=False, natural=False, shorten=False, frozen_layers=0)
     run = systems.new_run(settings, pairs, gpt2, tokenizer)
     examples = [run.encode(*pair) for pair in pairs]
     tables = [run.encode(case.table) for case in found.test]

@@ -213,7 +213,7 @@ def test_the_paper_recipe_trains_as_the_paper_says(command, updates):
     assert run.model.guide is None
     s = run.settings
     assert (s.batch_size, s.copy_weight, s.generator_weight, s.frozen_layers, s.beams) == (40, 0.7, 0, 0, 1)
-    assert not (s.recase or s.skip)
+    assert not (s.recase or s.skip or s.natural or s.shorten or s.constrain)
 
 
 def test_the_control_has_the_same_recipe():
@@ -273,7 +273,7 @@ def test_a_gpu_gets_only_what_it_does_natively(monkeypatch, capability, dtype):
 @pytest.mark.parametrize(("feature", "dtype"), [("avx2", torch.float32), ("avx512_bf16", torch.bfloat16)])
 def test_so_does_a_cpu(monkeypatch, feature, dtype):
     monkeypatch.delenv("FEWSHOT_NLG_FLOAT32")
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {feature: True})
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {feature: True}, raising=False)
     assert hardware.precision(torch.device("cpu")) == dtype
 
 
