@@ -14,11 +14,9 @@ def main() -> None:
         print(usage, file=sys.stdout if asked else sys.stderr)
         sys.exit(0 if asked else 2)
     sys.argv[:2] = [f"fewshot-nlg {name}"]
-    try:
-        importlib.import_module(f"{__package__}.{name}" if __package__ else name).main()
-    except KeyboardInterrupt:  # while torch was still loading
-        print("interrupted", file=sys.stderr)
-        sys.exit(130)
+    package = f"{__package__}." if __package__ else ""  # a clone is no package
+    importlib.import_module(package + "console").stop_quietly()
+    importlib.import_module(package + name).main()
 
 
 if __name__ == "__main__":

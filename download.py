@@ -56,8 +56,8 @@ def fetch(url: str, path: Path, digest: str | None, timeout: float, token: str =
             _download(session, url, partial, timeout)
         except OSError as error:
             raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
-    with suppress(FileNotFoundError):  # another run has finished the same download first
-        if _hash(partial, git=len(digest) == 40) == digest:
+    with suppress(FileNotFoundError):  # another run may finish the same download first
+        if _hash(partial, git=len(digest) == 40) == digest and not path.exists():
             partial.replace(path)
     partial.unlink(missing_ok=True)
     if not path.exists():
@@ -136,7 +136,7 @@ def _download(session: requests.Session, url: str, partial: Path, timeout: float
 
 def _write(response: requests.Response, partial: Path, start: int) -> None:
     """Each byte goes to its own place, so two runs that download at once write the same file."""
-    size = start + int(response.headers.get("Content-Length", 0))
+    size = start + (response.raw.length_remaining or 0)
     show = progress(f"downloading {partial.name.rsplit('.', 2)[0]}", size)
     partial.touch()
     with partial.open("rb+") as file:
@@ -150,7 +150,10 @@ def _write(response: requests.Response, partial: Path, start: int) -> None:
 
 
 def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 def _hash(path: Path, git: bool) -> str:
