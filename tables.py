@@ -295,7 +295,8 @@ def _lists_of_records(value: dict[str, Any], depth: int = 0) -> Iterator[tuple[s
 # CSV and its relatives
 
 _RULE = r"[ |+:]*-[-|+: ]*"  # the line under the header of a Markdown table
-_MARKDOWN = re.compile(rf'(?:[^|"]|"[^|"]*")*\|.*\n(?=.*[|+]){_RULE}\n')  # it follows the first bar outside quotes
+# The rule follows the first bar outside quotes. "-|-" is rather a row with nothing in it.
+_MARKDOWN = re.compile(rf'(?:[^|"]|"[^|"]*")*\|.*\n(?=.*[|+])(?=.*(--|:|\|.*-.*\|)){_RULE}\n')
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
 
 
@@ -426,22 +427,25 @@ def _header_index(rows: list[_Cells]) -> int:
 
 
 def _check_header(header: list[str], rows: list[_Cells], place: str) -> None:
-    """A first row is data if one of its cells is a date or number of the same shape as one below it."""
-
-    def shape(cell: str) -> str:
-        """ "14 May 1971" and "2 October 1988" are both "9 a Y". A year may well head a column of other numbers."""
-        cell = re.sub(r"[^\W\d]+", "a", cell)
-        return re.sub(r"\d+", "9", re.sub(r"\b(1[89]|20)\d\d\b", "Y", cell))
-
-    if not {"name", "title", "id"} & set(_attributes(header)):
-        for _, cells in rows:
-            for title, cell in zip(header, cells, strict=False):
-                if re.match(r"[$€£]?\d|\w+ \d+, \d{4}", title) and shape(title) == shape(cell) and cells != header:
-                    raise InputError(
-                        f"{place}: the header is missing, as {title[:40]!r} is a value like those below it. "
-                        'Add a first row that names the columns, one of them "name"'
-                    )
+    """A first row is data if one of its cells is a date or a number, shaped like most of those below it."""
+    names_a_column = {"name", "title", "id"} & set(_attributes(header))
+    for column, title in enumerate(header):
+        if not names_a_column and re.match(r"[$€£]?\d|\w+ \d+, \d{4}", title):
+            below = [cell for _, cells in rows if cells != header for cell in cells[column : column + 1] if cell]
+            alike = [cell for cell in below if _shape(cell) == _shape(title)]
+            if len(alike) > len(below) / 2:
+                raise InputError(
+                    f"{place}: the header is missing, as {title[:40]!r} is a value like those below it. "
+                    'Add a first row that names the columns, one of them "name"'
+                )
     _refuse_repeats(header, place)
+
+
+def _shape(cell: str) -> str:
+    """Both 14 May 1971 and 2 October 1988 are "9 a Y". A year is apart, as it may head a column of other numbers."""
+    for pattern, mark in (r"[^\W\d]+", "a"), (r"\b(1[89]|20)\d\d\b", "Y"), (r"\d[\d.,]*", "9"):
+        cell = re.sub(pattern, mark, cell)
+    return cell
 
 
 def _attributes(cells: list[str]) -> list[str]:

@@ -173,8 +173,6 @@ def _train(args: argparse.Namespace) -> None:
     pairs = data.shots(args.shots or (len(data.train) if args.pairs else 200))
     if args.model == "template" and data.domain not in templates.PATTERNS:
         raise InputError(f"--model template has patterns only for {', '.join(templates.PATTERNS)}")
-    given = {name: vars(args)[name] for name in ("seed", "epochs", "copy_weight") if vars(args)[name] is not None}
-    settings = replace(recipes.choose(args.model, args.recipe, len(pairs)), **given)
     name = Path(args.pairs).stem if args.pairs else Path(args.domain).name
     if data.kind == "practice":
         name = f"practice-{name}"
@@ -182,9 +180,15 @@ def _train(args: argparse.Namespace) -> None:
     if data.held_out:
         note(f"{args.pairs}: {len(data.test)} tables are held out for scoring. --all trains on them too")
 
+    gpt2, tokenizer = gpt2_loader.load(args.gpt2)
+    given = {name: vars(args)[name] for name in ("seed", "epochs", "copy_weight") if vars(args)[name] is not None}
+    settings = replace(recipes.choose(args.model, args.recipe, len(pairs), gpt2.config.n_layer), **given)
     text_column = args.text_column if args.pairs else ""
     source = Source(data.kind, data.origin, data.domain, data.hash(), len(pairs), text_column)
-    run = systems.new_run(settings, pairs, *gpt2_loader.load(args.gpt2), source)
+    run = systems.new_run(settings, pairs, gpt2, tokenizer, source)
+    del gpt2  # a baseline keeps only its embedding
+    if args.pairs:
+        run.warn_of_unseen([table for table, _ in pairs])  # names any column that the recipe does not read
     if run.network is not None:
         size = sum(weight.nbytes for weight in run.model.parameters()) + 2_000_000
         checkpoint.check_room(checkpoint.first_free(wanted), size)
@@ -236,7 +240,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--model", choices=recipes.MODELS, default="switch-gpt2", help="default: GPT-2 with the copy switch"
     )
-    parser.add_argument("--recipe", choices=recipes.RECIPES, default="default", help="ours (default), or the paper's")
+    parser.add_argument("--recipe", choices=recipes.RECIPES, default="default", help="default: ours; basic: ours "
+                        "without the measures against false sentences; paper: the paper's")  # fmt: skip
     parser.add_argument("--copy-weight", type=float, metavar="W", help="the weight of the copy loss (0.7)")
     parser.add_argument("--epochs", type=positive, metavar="N", help="default: chosen from the number of shots")
     parser.add_argument("--seed", type=int, default=0, metavar="N")

@@ -23,7 +23,9 @@ import evaluate
 import generate
 import practice
 import scoring
+import tiny
 import train
+from gpt2 import GPT2
 from run import Reviewed, Run
 
 ROOT = Path(__file__).parent.parent
@@ -110,6 +112,19 @@ def test_the_held_out_rows_and_the_loss_curve_are_kept(call, quick, monkeypatch)
     assert [row[-2].lstrip("'") for row in held_out[:3]] == [line.lstrip("'") for line in predictions]
     losses = json.loads(Path("run/losses.json").read_text())
     assert curve and list(zip(losses["words"], losses["copy"], strict=True)) == curve
+
+
+def test_a_column_that_the_recipe_does_not_read_is_named(call, quick):
+    rows = [f"n{i},{'unquoted ' * 40},n{i} is a book.\n" for i in range(12)]
+    Path("p.csv").write_text("name,shelf,text\n" + "".join(rows))
+    assert "are not read: shelf" in call(train.main, *quick, "--pairs", "p.csv", "--recipe", "basic").err
+
+
+def test_a_deeper_gpt2_gets_its_own_settings(call, monkeypatch):
+    deep = GPT2(replace(tiny.gpt2().config, n_layer=14))
+    monkeypatch.setattr(train.gpt2_loader, "load", lambda source: (deep, tiny.tokenizer()))
+    call(train.main, "--epochs", 1, *pairs_file(4), "--all", "--out", "run")
+    assert checkpoint.load("run").settings.frozen_layers == 7
 
 
 def test_all_trains_on_every_row_and_scores_none(call, refused, tiny_folder):

@@ -167,6 +167,8 @@ def test_other_spellings_of_two_tables(text):
         ('null\n{"name": "Al"}\n', [{}, {"name": "Al"}]),
         ('[null, {}, {"name": "Al"}]', [{}, {}, {"name": "Al"}]),
         ("town,2019,2020\nRome,5,1000\n", [{"town": "Rome", "2019": "5", "2020": "1000"}]),
+        ("town,2019\nRome,1950\nPisa,7\n", [{"town": "Rome", "2019": "1950"}, {"town": "Pisa", "2019": "7"}]),
+        ("name|a\n-|-\nAl|1\n", [{"name": "-", "a": "-"}, {"name": "Al", "a": "1"}]),
         ("name;size, w, h\nAl;1,5 by 2,5\n", [{"name": "Al", "size, w, h": "1,5 by 2,5"}]),
         ("name\tcity,land\nAl\tRome,Italy\n", [{"name": "Al", "city,land": "Rome,Italy"}]),
         ('name\tnote\nAl\t"one\ntwo"\n', [{"name": "Al", "note": "one two"}]),
