@@ -1,0 +1,196 @@
+"""What can be known of a GPU without one: its autocast rules, stray tensors, and the operations that it must start."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+import benchmark
+import gpu_check
+import hardware
+import run as run_py
+import systems
+import tiny
+import train
+from align import follow_sentence
+from console import InputError
+from data import collate
+from gpt2 import GPT2
+from model import FieldGatedEncoder
+from search import beam_search
+
+ROOT = Path(__file__).parent.parent
+
+
+class CudaAutocast(TorchFunctionMode):
+    """Adds to the CPU's autocast the rules that only CUDA's has. It acts above autograd, as autocast does."""
+
+    TO_FLOAT32 = {"softmax", "log_softmax", "sum", "cumsum", "log", "exp", "pow", "layer_norm"}
+    TO_WIDEST = {"addcmul", "scatter_add"}
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs, name = kwargs or {}, function.__name__
+        if torch.is_autocast_enabled("cpu") and kwargs.get("dtype") is None:
+            mixed = any(torch.is_tensor(x) and x.dtype == torch.float32 for x in args)
+            if name in self.TO_FLOAT32 or (name in self.TO_WIDEST and mixed):
+                args = tree_map_only(torch.Tensor, lambda x: x.float() if x.is_floating_point() else x, args)
+        return function(*args, **kwargs)
+
+
+class NoMeta(TorchDispatchMode):
+    """With meta as the default device, a tensor made without a device fails where it is made."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **(kwargs or {}))
+        assert not any(torch.is_tensor(x) and x.is_meta for x in tree_leaves(result)), f"{operation} names no device"
+        return result
+
+
+@pytest.fixture
+def float16(monkeypatch):
+    monkeypatch.setattr(hardware, "precision", lambda device: torch.float16)
+
+
+def two_layers(model="switch-gpt2", **changes):
+    """A tiny run with hints, beams, and a frozen layer below one that learns."""
+    run, pairs = tiny.untrained(model, shots=2, ask_generator="lstm" not in model, beams=2, **changes)
+    gpt2 = GPT2(replace(run.sizes, n_layer=2))
+    gpt2.wte = tiny.gpt2().wte
+    run = systems.new_run(replace(run.settings, frozen_layers=1), pairs, gpt2, run.tokenizer)
+    return run, [run.encode(*pair) for pair in pairs]
+
+
+def test_the_two_stand_ins_for_a_gpu_have_an_effect():
+    x = torch.ones(2, dtype=torch.float16)
+    with torch.autocast("cpu", torch.float16):
+        assert x.softmax(0).dtype == torch.float16
+        with CudaAutocast():
+            assert (x.softmax(0).dtype, x.softmax(0, dtype=x.dtype).dtype) == (torch.float32, torch.float16)
+    with torch.device("meta"), NoMeta(), pytest.raises(AssertionError, match="arange"):
+        torch.arange(2)
+
+
+@pytest.mark.parametrize("model", gpu_check._SYSTEMS)
+def test_float16_under_cudas_rules_follows_float32(model, monkeypatch):
+    run, examples = two_layers(model, epochs=10)
+    batch = collate(examples)
+    expected = gpu_check._compute(run.model, batch)
+    monkeypatch.setattr(hardware, "precision", lambda device: torch.float16)
+    with CudaAutocast():
+        got = gpu_check._compute(run.model, batch)
+        losses = list(train.steps(run.model, examples, run.settings))
+        with hardware.mixed_precision(run.device):
+            assert [len(ids) for ids in beam_search(run.model, batch, -1, beams=2, max_tokens=4)] == [4, 4]
+    for name, error in gpu_check._errors(got, expected).items():
+        assert 0 < error < 0.01, name
+    assert losses[-1].words < losses[0].words - 0.5
+
+
+@pytest.mark.parametrize("model", ["switch-gpt2", "gpt2", "switch-lstm", "lstm"])
+def test_every_tensor_is_made_on_the_models_device(model, float16, monkeypatch):
+    run, examples = two_layers(model, epochs=2, constrain=True)
+    batch = collate(examples)  # which alone may use the default device, and is then moved
+    monkeypatch.setattr(train, "collate", lambda examples: batch)
+    monkeypatch.setattr(run_py, "collate", lambda examples: batch)
+    monkeypatch.setattr(run_py, "beam_search", lambda *args, **more: beam_search(*args, **more, max_tokens=5))
+    with torch.device("meta"), NoMeta(), CudaAutocast():
+        assert len(list(train.steps(run.model, examples, run.settings))) == 2
+        assert len(run.decode(examples, force=0.5 if run.settings.has_switch else None)) == 2
+
+
+def test_float16_skips_an_update_that_overflows_and_goes_on(float16):
+    run, examples = two_layers(epochs=14, copy_weight=300, schedule=False)
+    bias = run.model.switch.W_x.bias
+    moved = [bool(bias.any()) for _ in train.steps(run.model, examples, run.settings)]
+    assert not moved[0] and moved[-1]
+
+
+def test_float16_stops_when_no_scale_would_help(float16):
+    run, examples = two_layers(epochs=30, copy_weight=1e20)
+    with pytest.raises(InputError, match="update 17 of 30: the gradient is not finite"):  # 2^16, halved to 1
+        list(train.steps(run.model, examples, run.settings))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_the_encoder_takes_at_most_eight_operations_a_token(dtype, monkeypatch):
+    monkeypatch.setattr(hardware, "precision", lambda device: dtype)
+    run, _ = tiny.untrained(shots=1)
+    example = run.encode({"name": "bo"})
+
+    def count(tokens):
+        batch = collate([example._replace(table=[5] * tokens, field=[[5]] * tokens, position=[(1, 1)] * tokens)])
+        with CudaAutocast(), hardware.mixed_precision(run.device):
+            return len(benchmark._operations(lambda: run.model.encoder(batch, run.model.generator.wte)))
+
+    assert 0 < count(12) - count(2) <= 8 * 10
+
+
+def test_follow_sentence_takes_as_many_operations_for_any_length():
+    table = torch.arange(5)[None]
+
+    def operations(T):
+        return benchmark._operations(lambda: follow_sentence(torch.arange(T)[None], table, table >= 0))
+
+    assert 0 < len(operations(2)) == len(operations(50))
+
+
+def test_decoding_casts_a_frozen_weight_once_and_leaves_it_frozen(float16):
+    run, examples = two_layers()
+    gpt2 = run.model.generator.gpt2
+
+    def casts_in_four_more_tokens():
+        counts = []
+        for tokens in 4, 4, 8:  # the first also centres the embedding
+            with hardware.mixed_precision(run.device):
+                names = benchmark._operations(lambda n=tokens: beam_search(run.model, collate(examples), -1, 1, 0, n))
+            counts.append(names.count("_to_copy"))
+        return counts[2] - counts[1]
+
+    frozen = casts_in_four_more_tokens()
+    assert not any(weight.requires_grad for weight in gpt2.h[0].parameters())
+    gpt2.frozen = 0
+    assert 0 < frozen == casts_in_four_more_tokens()
+
+
+def test_the_gpu_check_passes_on_the_cpu(capsys):
+    gpu_check.main("--device cpu --tiny --out gpu.json".split())
+    record = json.loads(Path("gpu.json").read_text())
+    assert record["finished"] and [check["failure"] for check in record["checks"] if check["failure"]] == []
+    errors = {(c["name"], c["precision"]): c["errors"]["gradient"] for c in record["checks"] if "errors" in c}
+    for name in gpu_check._SYSTEMS:  # so each precision was really used
+        assert errors[name, "float32"] < errors[name, "float16"] < errors[name, "bfloat16"]
+    assert capsys.readouterr().out == gpu_check._table(record) + "\n"
+
+
+def test_the_gpu_check_records_each_failure_and_goes_on(monkeypatch, capsys):
+    def crash(*args):
+        raise RuntimeError("no kernel image is available")
+
+    def wrong_in_float16(self, batch, wte, right=FieldGatedEncoder.forward):
+        z, h = right(self, batch, wte)
+        return z, h + 1 if hardware.precision(h.device) == torch.float16 else h
+
+    monkeypatch.setattr(FieldGatedEncoder, "forward", wrong_in_float16)
+    monkeypatch.setattr(gpu_check, "_SYSTEMS", ["lstm"])
+    for check in "_default_run", "_largest_batches", "_speed":
+        monkeypatch.setattr(gpu_check, check, crash)
+    with pytest.raises(SystemExit) as stop:
+        gpu_check.main("--device cpu --tiny --out gpu.json".split())
+    float32, bfloat16, float16, *rest = json.loads(Path("gpu.json").read_text())["checks"]
+    assert stop.value.code == 1 and "lstm in float16" in capsys.readouterr().err
+    assert float32["failure"] is bfloat16["failure"] is None
+    assert float16["failure"].startswith("AssertionError: forward differs from the CPU's")
+    assert len(rest) >= 9 and {check["failure"] for check in rest} == {"RuntimeError: no kernel image is available"}
+
+
+def test_the_page_shows_the_gpu_record():
+    page, record = (ROOT / "docs" / "speed.md").read_text("utf-8"), ROOT / "results" / "gpu.json"
+    if record.exists():
+        assert "<!-- table: gpu -->" in page and gpu_check._fill(page, record) == page
+    else:
+        assert "<!-- table: gpu -->\nNot run on a GPU.\n<!-- end -->" in page
