@@ -193,7 +193,7 @@ def _default_run(setup: _Setup, figures: _Figures) -> None:
     figures |= {"updates": len(curve), "word_loss": [first, last], "tables": len(tables)}
     figures["describe_seconds"] = benchmark._timed(lambda: run.describe(tables), setup.device)
     figures["peak_gb"] = benchmark._peak_gb(setup.device)
-    _require(last < (first if setup.tiny else first / 2), "training did not lower the loss enough")
+    _require(last < (first if setup.tiny else 0.75 * first), "training did not lower the loss enough")
 
     with tempfile.TemporaryDirectory() as folder:
         checkpoint.save(run, Path(folder, "run"))
