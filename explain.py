@@ -82,7 +82,7 @@ def trace(run: Run, table: Record, sentence: str | None = None, force: float | N
     example = run.encode(clean(table, "the table"), run.style.text(sentence or ""))
     if sentence is None:
         (ids,) = run.decode([example], force)
-        example = example._replace(sentence=[*ids, run.tokenizer.eot_token], source=[-1] * (len(ids) + 1))
+        example = example._replace(sentence=[*ids, run.tokenizer.eot_token], alignment=[-1] * (len(ids) + 1))
     batch = collate([example]).to(run.device)
     with torch.no_grad(), hardware.mixed_precision(run.device):
         output = run.model.eval()(batch, force)

@@ -11,7 +11,8 @@ from tiktoken import Encoding
 import corpus
 import practice
 import recipes
-import training
+import systems
+import train
 from corpus import Pair
 from gpt2 import GPT2, GPT2Config
 from gpt2_loader import make_tokenizer
@@ -50,10 +51,10 @@ def untrained(
     )  # fmt: skip
     settings, data = replace(settings, **changes), corpus.from_practice(domain)
     source = Source(data.kind, data.origin, domain, data.hash(), shots)
-    return training.new_run(settings, data.shots(shots), gpt2(settings.seed), tokenizer(), source), data.shots(shots)
+    return systems.new_run(settings, data.shots(shots), gpt2(settings.seed), tokenizer(), source), data.shots(shots)
 
 
 def trained(model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, **changes: Any) -> Run:
     run, pairs = untrained(model, domain, shots, **changes)
-    training.fit(run, pairs)
+    train.fit(run, pairs)
     return run

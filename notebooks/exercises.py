@@ -1,4 +1,4 @@
-"""Checks for the nine exercises: check(1, your_function) says what is wrong, or that it is right."""
+"""check("3.1", your_function) says what is wrong with an answer to lesson 3's first exercise, or that it is right."""
 
 import math
 from collections.abc import Callable
@@ -11,16 +11,23 @@ import bleu
 import tiny
 from align import align
 from data import tokenize
+from gpt2 import attention_weights
 
 
 class _Wrong(Exception):
     pass
 
 
-def check(number: int, answer: Callable[..., Any], *given: Any) -> bool:
+def check(number: int | str, answer: Callable[..., Any], *given: Any) -> bool:
     """Never raises for a wrong answer, so that a notebook runs from top to bottom."""
+    name = _BY_WHOLE_NUMBER.get(number, str(number))
+    if name not in _CHECKS:
+        print(f"There is no exercise {number}. Choose from {', '.join(_CHECKS)}.")
+        return False
     try:
-        _CHECKS[number](answer, *given)
+        with torch.random.fork_rng(devices=[]):  # the same inputs each time, and the notebook's seed is left alone
+            torch.default_generator.manual_seed(0)
+            _CHECKS[name](answer, *given)
     except NotImplementedError:
         verdict = "not attempted yet."
     except _Wrong as wrong:
@@ -53,13 +60,20 @@ def _scatter(answer: Callable[[Tensor, Tensor, int], Tensor]) -> None:
     got = answer(torch.tensor([0.5, 0.3, 0.2]), torch.tensor([4, 1, 4]), 5)
     _expect(got, [0, 0.3, 0, 0, 0.7], ([0, 0.3, 0, 0, 0.2], lost), ([0, 0.3, 0, 0, 0.5], lost))
     _expect(answer(torch.tensor([0.9, 0.1]), torch.tensor([0, 2]), 3), [0.9, 0, 0.1])
+    for S in range(1, 7):
+        attention, ids = torch.randn(S).softmax(0), torch.randint(4, (S,))
+        wanted = [attention[ids == word].sum() for word in range(6)]
+        _expect(answer(attention, ids, 6), wanted, hint=f"For the ids {ids.tolist()}.")
 
 
 def _mix(answer: Callable[[Tensor, Tensor, float], Tensor]) -> None:
     p_vocab, p_table = torch.tensor([0.1, 0.2, 0.3, 0.4, 0]), torch.tensor([0, 0.3, 0, 0, 0.7])
     swapped = [0.06, 0.24, 0.18, 0.24, 0.28], "p_copy weighs the table, and 1 - p_copy the vocabulary."
     _expect(answer(p_vocab, p_table, 0.6), [0.04, 0.26, 0.12, 0.16, 0.42], swapped)
-    _expect(answer(p_vocab, p_table, 0.0), p_vocab)
+    for p_copy in 0.0, 0.25, 0.9, 1.0:
+        p_vocab, p_table = torch.randn(2, 4).softmax(-1)
+        wanted = p_vocab.lerp(p_table, p_copy)
+        _expect(answer(p_vocab, p_table, p_copy), wanted, hint=f"For p_copy = {p_copy}.")
 
 
 def _loss(answer: Callable[[Tensor, int, float, bool, float], Tensor]) -> None:
@@ -67,24 +81,52 @@ def _loss(answer: Callable[[Tensor, int, float, bool, float], Tensor]) -> None:
     _expect(answer(P, 4, 0.6, True, 0.0), 0.8675, hint="Without λ, the loss is -log P(gold), in natural logarithms.")
     _expect(answer(P, 4, 0.6, True, 0.7), 1.1475, (1.2875, "The copy loss is 1 - p_copy: it falls as the gate opens."))
     _expect(answer(P, 4, 0.6, False, 0.7), 0.8675, hint="The copy loss counts only at matched tokens.")
+    for gold in range(5):
+        P, (p_copy, weight) = torch.randn(5).softmax(0), torch.rand(2).tolist()
+        hint = f"For gold = {gold}, p_copy = {p_copy:.2f} and λ = {weight:.2f}. Does your answer use all three?"
+        _expect(answer(P, gold, p_copy, True, weight), weight * (1 - p_copy) - math.log(P[gold]), hint=hint)
+        _expect(answer(P, gold, p_copy, False, weight), -math.log(P[gold]), hint=hint)
 
 
 def _one_softmax(answer: Callable[[Tensor, Tensor], Tensor]) -> None:
-    word, field = torch.tensor([2.0, 0.0, 1.0]), torch.tensor([0.5, 3.0, -1.0])
-    product = word.softmax(0) * field.softmax(0)
-    multiplied = (word * field).softmax(0), "Probabilities multiply. What do their logarithms do?"
-    _expect(answer(word, field).softmax(0), product / product.sum(), multiplied)
+    for S in range(3, 7):
+        word, field = torch.randn(2, S)
+        product = word.softmax(0) * field.softmax(0)
+        multiplied = (word * field).softmax(0), "Probabilities multiply. What do their logarithms do?"
+        _expect(answer(word, field).softmax(0), product / product.sum(), multiplied)
+
+
+def _causal(answer: Callable[[Tensor, Tensor], Tensor]) -> None:
+    for T, d in (2, 4), (3, 9), (4, 2):
+        q, k = torch.randn(2, T, d)
+        everything = torch.ones(T, T, dtype=torch.bool)
+        unmasked = attention_weights(q, k, everything), "A token may not see a later one."
+        unscaled = attention_weights(q * math.sqrt(d), k, everything.tril()), "Divide the scores by √d."
+        hint = "Hide a score before the softmax, by making it -inf, so that each row still sums to 1."
+        _expect(answer(q, k), attention_weights(q, k, everything.tril()), unmasked, unscaled, hint=hint)
+
+
+def _sentinel(answer: Callable[[Tensor, float, Tensor, Tensor], Tensor]) -> None:
+    for S, sentinel in (2, 0.0), (4, 1.5), (5, -2.0):
+        scores, ids, p_vocab = torch.randn(S), torch.randint(3, (S,)), torch.randn(5).softmax(0)
+        p_table = torch.zeros(5).index_add(0, ids, scores.softmax(0))
+        p_copy = (scores.logsumexp(0) - sentinel).sigmoid()  # it is our mixture, with this gate
+        swapped = p_table.lerp(p_vocab, p_copy), "The sentinel's weight goes to the vocabulary, not to the table."
+        twice = (1 - p_copy) * p_vocab + p_copy**2 * p_table, "The places' weights already sum to 1 - g."
+        hint = "Take one softmax over the S scores and the sentinel together."
+        _expect(answer(scores, sentinel, ids, p_vocab), p_vocab.lerp(p_table, p_copy), swapped, twice, hint=hint)
 
 
 def _matched(answer: Callable[[list[str], list[str]], list[bool]]) -> None:
-    values = ["andri ibo", "3 april 1990", "sentani , indonesia"]
-    cases = {
-        "andri ibo was born 1990": "A word is matched if any value has it.",
-        "an indonesian born april 30": 'Match whole words: "an" and "indonesian" are not words of the table.',
-        "born april 3 , 1990": "Punctuation alone is no match.",
-    }
+    andri, kalo = ["andri ibo", "3 april 1990", "sentani , indonesia"], ["kalo dimuve", "poet"]
+    cases = [
+        (andri, "andri ibo was born 1990", "A word is matched if any value has it."),
+        (andri, "an indonesian born april 30", 'Match whole words: "an" and "indonesian" are not words of the table.'),
+        (andri, "born april 3 , 1990", "Punctuation alone is no match."),
+        (kalo, "the poet kalo met andri", "This sentence has another table."),
+    ]
     tokenizer = tiny.tokenizer()
-    for sentence, hint in cases.items():
+    for values, sentence, hint in cases:
         table = [tokenize(value, tokenizer) for value in values]
         wanted = [min(align(tokenize(word, tokenizer), table, tokenizer)) >= 0 for word in sentence.split()]
         _expect(answer(sentence.split(), values), wanted, hint=f"For {sentence!r}. {hint}")
@@ -93,7 +135,10 @@ def _matched(answer: Callable[[list[str], list[str]], list[bool]]) -> None:
 def _gradients(answer: Callable[[float], tuple[float, float]]) -> None:
     by_p = [-1, -1 - math.exp(6)], "Differentiate with respect to the logit, not to p."
     _expect([float(x) for x in answer(-6.0)], [-0.0025, -0.9975], by_p, hint="First 1 - p, then -log p.")
-    _expect([float(x) for x in answer(0.0)], [-0.25, -0.5])
+    for at in 0.0, -1.5, 3.0:
+        logit = torch.tensor(at, requires_grad=True)
+        wanted = [torch.autograd.grad(loss, logit)[0] for loss in (1 - logit.sigmoid(), -logit.sigmoid().log())]
+        _expect([float(x) for x in answer(at)], wanted, hint=f"At the logit {at}.")
 
 
 def _clipped(answer: Callable[[list[str], list[str], int], tuple[int, float]]) -> None:
@@ -108,13 +153,18 @@ def _clipped(answer: Callable[[list[str], list[str], int], tuple[int, float]]) -
 
 
 def _ablation(answer: Callable[[Callable[[float, int], float]], tuple[float, float]]) -> None:
+    for effect in 2.0, -3.0, 0.0:
+        _one_ablation(answer, effect)
+
+
+def _one_ablation(answer: Callable[[Callable[[float, int], float]], tuple[float, float]], effect: float) -> None:
     """The student's experiment runs against a stand-in for training, whose effect is known."""
     asked: dict[float, dict[int, float]] = {0.0: {}, 0.7: {}}
 
     def measure(copy_weight: float, seed: int) -> float:
         if copy_weight not in asked:
             raise _Wrong("Compare the copy weights 0.7 and 0.")
-        return asked[copy_weight].setdefault(seed, math.sin(seed) + copy_weight * (2 + math.cos(seed)))
+        return asked[copy_weight].setdefault(seed, math.sin(seed) + copy_weight * (effect + math.cos(seed)))
 
     mean, spread = answer(measure)
     if len(asked[0.7]) < 3 or asked[0.7].keys() != asked[0.0].keys():
@@ -124,17 +174,34 @@ def _ablation(answer: Callable[[Callable[[float, int], float]], tuple[float, flo
     _expect(spread, gains.max() - gains.min(), hint="The spread is the largest difference minus the smallest.")
 
 
-def _prediction(answer: Callable[[dict[str, str]], tuple[dict[str, str], str]], describe: Any, table: Any) -> None:
-    edited, phrase = answer(dict(table))
-    before, after = describe([table, edited])
-    if edited == table:
-        raise _Wrong("The table is unchanged.")
-    if phrase in before:
-        raise _Wrong(f"Predict something new: {phrase!r} is already in {before!r}.")
-    if phrase not in after:
-        raise _Wrong(f"The model wrote {after!r}. Trace it to see why.")
+def _prediction(answer: Callable[[dict[str, str]], tuple[dict[str, str], str]], describe: Any, *tables: Any) -> None:
+    if not tables:
+        raise _Wrong("Give check at least one table.")
+    for table in tables:
+        edited, phrase = answer(dict(table))
+        if edited == table:
+            raise _Wrong("The table is unchanged.")
+        before, after = describe([table, edited])
+        if phrase in before:
+            raise _Wrong(f"Predict something new: {phrase!r} is already in {before!r}.")
+        if phrase not in after:
+            raise _Wrong(f"The model wrote {after!r}. Trace it to see why.")
 
 
-_CHECKS: dict[int, Callable[..., None]] = dict(
-    enumerate([_scatter, _mix, _loss, _one_softmax, _matched, _gradients, _clipped, _ablation, _prediction], 1)
+_CHECKS: dict[str, Callable[..., None]] = {
+    "1.1": _matched,
+    "2.1": _causal,
+    "3.1": _one_softmax,
+    "3.2": _scatter,
+    "3.3": _mix,
+    "4.1": _loss,
+    "4.2": _gradients,
+    "4.3": _ablation,
+    "5.1": _prediction,
+    "6.1": _clipped,
+    "7.1": _sentinel,
+}
+# Nine exercises also answer to a whole number, for the worksheets that use those.
+_BY_WHOLE_NUMBER: dict[int | str, str] = dict(
+    enumerate(["3.2", "3.3", "4.1", "3.1", "1.1", "4.2", "6.1", "4.3", "5.1"], 1)
 )

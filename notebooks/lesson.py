@@ -2,6 +2,7 @@
 
 import inspect
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +11,38 @@ from IPython.display import Markdown, display
 from explain import Step, Trace
 from files import read_json
 from practice import TABLE_2
+from run import Run
 
 TABLE = TABLE_2
 SENTENCE = "andri ibo ( born april 3 , 1990 ) is an indonesian defender who plays for persipura jayapura ."
-_NAME = "tevolu marzinek"
-_PAINTER = {"name": "ilka varnemo", "birth date": "9 june 1902", "death date": "14 january 1987"}
-EXPERIMENTS = {  # of notebook 05: a table, and the p_copy to force. Both new people are made up
-    "table 2": (TABLE, None),
-    "only generate": (TABLE, 0.0),
-    "only copy": (TABLE, 1.0),
-    "new name": (TABLE | {"name": _NAME, "fullname": _NAME}, None),
-    "new country": (TABLE | {"birth place": "tromsø , norway", "currentclub": "skarvik il"}, None),
-    "no birth date": ({name: value for name, value in TABLE.items() if name != "birth date"}, None),
-    "a painter": (_PAINTER | {"birth place": "graz , austria", "occupation": "painter"}, None),
-    "a name alone": ({"name": _NAME}, None),
+
+# The real model has met TABLE's footballer in training, so lesson 5 shows it made-up people.
+STRANGER = {
+    "name": "tevolu marzinek",
+    "birth date": "17 june 1994",
+    "birth place": "bergen , norway",
+    "currentclub": "skarvik il",
+    "position": "defender",
 }
+_PAINTER = {"name": "ilka varnemo", "birth date": "9 june 1902", "death date": "14 january 1987"}
+EXPERIMENTS = {  # a table, and the p_copy to force
+    "a stranger": (STRANGER, None),
+    "only generate": (STRANGER, 0.0),
+    "only copy": (STRANGER, 1.0),
+    "new name": (STRANGER | {"name": "oduya brenkiss"}, None),
+    "new country": (STRANGER | {"birth place": "mombasa , kenya"}, None),
+    "no birth date": ({name: value for name, value in STRANGER.items() if name != "birth date"}, None),
+    "a painter": (_PAINTER | {"birth place": "graz , austria", "occupation": "painter"}, None),
+    "a name alone": ({"name": STRANGER["name"]}, None),
+}
+_TEMPTING = [  # each lacks something that a biography usually has
+    {"name": "ilka varnemo", "death date": "14 january 1987", "occupation": "painter"},
+    {"name": "osk derrowin", "birth date": "5 june 1874", "occupation": "politician"},
+    {"name": "pell ostrovane", "birth date": "march 1961", "occupation": "actor"},
+    {"name": "runa teskil", "birth place": "leeds , england", "death place": "york , england"},
+    {"name": "davo quillard", "office": "mayor of tresk", "term start": "1998"},
+    {"name": "mirel sandovic", "occupation": "musician , record producer"},
+]
 
 
 def source(*functions: Any) -> None:
@@ -43,9 +61,20 @@ def own_run(runs: Path) -> Path | None:
     return None
 
 
+def with_and_without_rules(run: Run) -> list[tuple[dict[str, str], str, str]]:
+    """Tables that tempt a model to invent, each with its sentence without constraints.py, and with."""
+    free, constrained = (replace(run, settings=replace(run.settings, constrain=on)) for on in (False, True))
+    return list(zip(_TEMPTING, free.describe(_TEMPTING), constrained.describe(_TEMPTING), strict=True))
+
+
+def recording() -> dict[str, Any]:
+    """All that scripts/record_traces.py recorded from the real model."""
+    return read_json(Path(__file__).with_name("traces.json"))
+
+
 def recorded() -> tuple[str, dict[str, Trace]]:
     """The command that recorded traces.json from the real model, and its traces."""
-    saved = read_json(Path(__file__).with_name("traces.json"))
+    saved = recording()
     traces = {
         name: Trace(**t | {"steps": [Step(**step) for step in t["steps"]]}) for name, t in saved["traces"].items()
     }

@@ -1,12 +1,12 @@
 """The course's pictures. Colours are from Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -19,6 +19,8 @@ PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 _PALE = ["#F3CF80", "#ABDAF4", "#80CFB9", "#F8F2A1", "#E6BCD3", "#EAAF80", "#CCCCCC", "#80B9D9"]
 _SOURCE = LinearSegmentedColormap.from_list("source", [GENERATE, "white", COPY])
 _PLAIN: dict[str, Any] = {"parse_math": False}  # a "$" in a table is not the start of a formula
+_MONO: dict[str, Any] = {"family": "monospace", "size": 9} | _PLAIN
+_CHARACTER = 0.078  # its width in that font, in inches
 _LINE = 95  # characters in a line of tokens
 
 
@@ -26,7 +28,9 @@ def _label(token: str) -> str:
     """A dot marks a token that continues a word, and "…" a part of a character."""
     if token == "<|endoftext|>":
         return "<end>"
-    return printable(token[1:] if token.startswith(" ") else f"·{token}" if token else "…")
+    if token.startswith(" "):
+        return printable(token[1:])
+    return printable(f"·{token}") if token else "…"
 
 
 def _figure(width: float, height: float) -> Figure:
@@ -61,62 +65,92 @@ def tokens(texts: Sequence[str], groups: Sequence[str], key: Sequence[str], titl
     return _done(figure)
 
 
+def _edges(columns: Sequence[str]) -> np.ndarray:
+    """Each column is as wide as its label, in inches, so that no label need be rotated."""
+    return _CHARACTER * np.cumsum([0, *(len(label) + 1 for label in columns)])
+
+
+def _margin(rows: Sequence[str]) -> float:
+    """Inches for the rows' labels and a colour bar."""
+    return _CHARACTER * max(map(len, rows)) + 1.4
+
+
 def _heat(ax: Axes, values: Any, rows: Sequence[str], columns: Sequence[str]) -> Any:
-    image = ax.imshow(np.asarray(values, dtype=float), cmap="Greys", vmin=0, vmax=1, aspect="auto")
-    ax.set_yticks(range(len(rows)), rows, size=9, **_PLAIN)
-    ax.set_xticks(range(len(columns)), columns, rotation=90, size=9, **_PLAIN)
+    edges = _edges(columns)
+    cells = np.asarray(values, dtype=float)
+    image = ax.pcolormesh(edges, range(len(rows) + 1), cells, cmap="Greys", vmin=0, vmax=1, ec="#EEEEEE", lw=0.3)
+    ax.set_yticks(np.arange(len(rows)) + 0.5, rows, **_MONO)
+    ax.set_xticks((edges[:-1] + edges[1:]) / 2, columns, **_MONO)
+    ax.set_ylim(len(rows), 0)
     return image
 
 
 def matrix(values: Any, rows: Sequence[str], columns: Sequence[str], key: str, **axes: str) -> Figure:
     """Numbers from 0 to 1 between two lists of tokens. `key` says what they are."""
-    figure = _figure(2.6 + 0.24 * len(columns), 1.7 + 0.2 * len(rows))
+    rows, columns = [*map(_label, rows)], [*map(_label, columns)]
+    figure = _figure(_margin(rows) + 0.3 + _edges(columns)[-1], 1.2 + 0.17 * len(rows))
     ax = figure.subplots()
-    figure.colorbar(_heat(ax, values, [*map(_label, rows)], [*map(_label, columns)]), label=key)
+    figure.colorbar(_heat(ax, values, rows, columns), label=key, pad=0.02)
     ax.set(**axes)
     return _done(figure)
 
 
 def _table_rows(trace: Trace) -> list[str]:
-    first = [i == 0 or name != trace.fields[i - 1] for i, name in enumerate(trace.fields)]
-    return [
-        f"{printable(name)}:  " * new + _label(t) for name, new, t in zip(trace.fields, first, trace.table, strict=True)
-    ]
+    rows = []
+    for i, (field, token) in enumerate(zip(trace.fields, trace.table, strict=True)):
+        goes_on = i > 0 and field == trace.fields[i - 1]
+        rows.append(_label(token) if goes_on else f"{printable(field)}: {_label(token)}")
+    return rows or ["(no table)"]
 
 
 def attentions(trace: Trace, steps: int = 14) -> Figure:
     """Word, field and dual attention side by side, for the first tokens of the sentence."""
-    figure, shown = _figure(11, 1.8 + 0.17 * len(trace.table)), trace.steps[:steps]
+    shown, rows = trace.steps[:steps], _table_rows(trace)
+    columns = [_label(step.token) for step in shown]
+    figure = _figure(_margin(rows) + 3 * _edges(columns)[-1] + 0.4, 1.2 + 0.16 * len(rows))
     titles = {"word_attention": "word attention", "field_attention": "field attention", "attention": "dual attention"}
     axes = figure.subplots(1, 3, sharey=True)
     for ax, (name, title) in zip(axes, titles.items(), strict=True):
-        values = np.array([getattr(step, name) for step in shown]).T
-        image = _heat(ax, values, _table_rows(trace), [_label(step.token) for step in shown])
+        image = _heat(ax, np.array([getattr(step, name) or [0] for step in shown]).T, rows, columns)
         ax.set(title=title, xlabel="token being written")
-    figure.colorbar(image, ax=axes, label="weight")
+    figure.colorbar(image, ax=axes, label="weight", pad=0.02)
     return _done(figure)
 
 
 def draw(trace: Trace, title: str = "") -> Figure:
-    """The sentence coloured by source, above the gate and the attention over the table."""
-    T, S = len(trace.steps), max(len(trace.table), 1)
-    figure = _figure(3.4 + 0.3 * T, 2.9 + 0.17 * S)
-    (words, words_key), (gate, spare), (table, table_key) = figure.subplots(
-        3, 2, height_ratios=[1.3, 0.6, 0.17 * S + 0.3], width_ratios=[0.3 * T, 0.15]
-    )
-    words.imshow([[step.share for step in trace.steps]], cmap=_SOURCE, vmin=0, vmax=1, aspect="auto")
-    for t, step in enumerate(trace.steps):
-        words.text(t, 0.45, _label(step.token), rotation=90, ha="center", va="bottom", size=10, **_PLAIN)
-    words.set(xticks=[], yticks=[0], yticklabels=["sentence"])
-    words.set_title(printable(title), **_PLAIN)
-    figure.colorbar(ScalarMappable(cmap=_SOURCE), words_key, ticks=[0, 1]).set_ticklabels(["generated", "copied"])
-    gate.bar(range(T), [step.p_copy for step in trace.steps], color="#555555")
-    gate.set(xlim=(-0.5, T - 0.5), ylim=(0, 1), xticks=[], yticks=[0, 1])
+    """The sentence coloured by its copied share, above the gate and the attention over the table."""
+    rows, columns = _table_rows(trace), [_label(step.token) for step in trace.steps]
+    edges = _edges(columns)
+    centres = (edges[:-1] + edges[1:]) / 2
+    heights = [0.35, 0.6, max(0.17 * len(rows), 0.8)]
+    figure = _figure(_margin(rows) + edges[-1], sum(heights) + 1.2)
+    words, gate, table = figure.subplots(3, height_ratios=heights)
+
+    shares = [[step.share for step in trace.steps]]
+    words.pcolormesh(edges, [0, 1], shares, cmap=_SOURCE, vmin=0, vmax=1, ec="white")
+    for centre, label in zip(centres, columns, strict=True):
+        words.text(centre, 0.5, label, ha="center", va="center", **_MONO)
+    words.set(xticks=[], yticks=[0.5], yticklabels=["sentence"])
+    words.set_title(printable(title), loc="left", **_PLAIN)
+    key = [Patch(color=COPY, label="copied (share 1)"), Patch(color=GENERATE, label="generated (share 0)")]
+    figure.legend(handles=key, loc="outside lower center", ncols=2, frameon=False)
+
+    gate.bar(centres, [step.p_copy for step in trace.steps], width=0.12, color="#555555")
+    gate.set(xlim=(0, edges[-1]), ylim=(0, 1), xticks=[], yticks=[0, 1])
     gate.set_ylabel("p_copy", rotation=0, ha="right", va="center")
-    spare.axis("off")
+
     attention = np.array([step.attention or [0] for step in trace.steps]).T
-    image = _heat(table, attention, _table_rows(trace), [_label(step.token) for step in trace.steps])
-    figure.colorbar(image, table_key, label="attention")
+    figure.colorbar(_heat(table, attention, rows, columns), label="attention", pad=0.02)
+    return _done(figure)
+
+
+def heads(scores: Any, key: str) -> Figure:
+    """A number from 0 to 1 for each head of each layer."""
+    figure = _figure(5.4, 4.2)
+    ax = figure.subplots()
+    layers, count = scores.shape
+    figure.colorbar(ax.imshow(scores, cmap="Greys", vmin=0, vmax=1), label=key)
+    ax.set(xlabel="head", ylabel="layer", xticks=range(count), yticks=range(layers))
     return _done(figure)
 
 
@@ -134,7 +168,7 @@ def bars(
             left += values
         ax.set_yticks(range(len(labels)), [*map(_label, labels)], **_PLAIN)
         ax.set(xlim=(0, 1), xlabel=unit, ylim=(len(labels) - 0.4, -0.6))
-        ax.set_title(printable(title), size=10, **_PLAIN)
+        ax.set_title(textwrap.fill(printable(title), 32), size=10, **_PLAIN)
     if len(parts) > 1:
         figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     return _done(figure)
@@ -142,11 +176,13 @@ def bars(
 
 def curves(panels: Mapping[str, Mapping[str, Sequence[Any]]], x: Sequence[float], **axes: Any) -> Figure:
     """For each title, named groups of lines, such as one for each seed. A group has one colour."""
-    figure = _figure(4.6 * len(panels) + 0.6, 3.6)
+    figure = _figure(4.6 * len(panels) + 1.2, 3.6)
+    marker = "o" if len(x) <= 8 else ""
     for ax, (title, groups) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
         for (name, lines), colour, dashes in zip(groups.items(), PALETTE, ["-", "--", ":", "-."], strict=False):
             for i, line in enumerate(lines):
-                ax.plot(x, line, dashes, color=colour, label=None if i else name)
+                ax.plot(x, line, dashes, color=colour, marker=marker, label=None if i else name)
         ax.set(title=title, **axes)
+        ax.minorticks_off()
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     return _done(figure)

@@ -1,4 +1,4 @@
-"""Solutions to the nine exercises. Try them first."""
+"""Solutions to the exercises. Try them first."""
 
 import math
 from collections import Counter
@@ -9,50 +9,64 @@ import torch
 from torch import Tensor
 
 
-def scatter(attention: Tensor, ids: Tensor, vocabulary_size: int) -> Tensor:
-    """1. A token that stands twice gets both weights."""
-    return torch.zeros(vocabulary_size).scatter_add(0, ids, attention)
-
-
-def mix(p_vocab: Tensor, p_table: Tensor, p_copy: float) -> Tensor:
-    """2. Id 4 has no chance under the generator, and is the likeliest word of the mixture."""
-    return (1 - p_copy) * p_vocab + p_copy * p_table
-
-
-def token_loss(P: Tensor, gold: int, p_copy: float, matched: bool, copy_weight: float) -> Tensor:
-    """3. -log 0.42 = 0.8675, and the copy loss adds 0.7 × 0.4."""
-    return -P[gold].log() + copy_weight * (1 - p_copy) * matched
-
-
-def dual_scores(word_scores: Tensor, field_scores: Tensor) -> Tensor:
-    """4. exp(u) exp(v) = exp(u + v), and renormalising cancels both denominators."""
-    return word_scores + field_scores
-
-
 def matched_words(sentence: list[str], values: list[str]) -> list[bool]:
-    """5. align.py works on token ids, so it also needs the space: "1990" is 19891 and " 1990" is 6303."""
+    """1.1. align.py works on token ids, so it also needs the space: "1990" is 19891 and " 1990" is 6303."""
     known = {word for value in values for word in value.split()}
     return [word in known and any(map(str.isalnum, word)) for word in sentence]
 
 
+def causal_attention(q: Tensor, k: Tensor) -> Tensor:
+    """2.1. exp(-inf) is 0, so a hidden score takes no part in its row's sum."""
+    T, d = q.shape
+    later = torch.ones(T, T, dtype=torch.bool).triu(1)
+    return (q @ k.T / math.sqrt(d)).masked_fill(later, -math.inf).softmax(-1)
+
+
+def dual_scores(word_scores: Tensor, field_scores: Tensor) -> Tensor:
+    """3.1. exp(u) exp(v) = exp(u + v), and renormalising cancels both denominators."""
+    return word_scores + field_scores
+
+
+def scatter(attention: Tensor, ids: Tensor, vocabulary_size: int) -> Tensor:
+    """3.2. A token that stands twice gets both weights."""
+    return torch.zeros(vocabulary_size).scatter_add(0, ids, attention)
+
+
+def mix(p_vocab: Tensor, p_table: Tensor, p_copy: float) -> Tensor:
+    """3.3. Id 4 has no chance under the generator, and is the likeliest word of the mixture."""
+    return (1 - p_copy) * p_vocab + p_copy * p_table
+
+
+def token_loss(P: Tensor, gold: int, p_copy: float, matched: bool, copy_weight: float) -> Tensor:
+    """4.1. -log 0.42 = 0.8675, and the copy loss adds 0.7 × 0.4."""
+    copy_loss = 1 - p_copy if matched else 0
+    return -P[gold].log() + copy_weight * copy_loss
+
+
 def gradients(logit: float) -> tuple[float, float]:
-    """6. The paper's 1 - p hardly moves a gate that is firmly shut. -log p pushes hardest there."""
+    """4.2. The paper's 1 - p hardly moves a gate that is firmly shut. -log p pushes hardest there."""
     p = 1 / (1 + math.exp(-logit))
     return -p * (1 - p), -(1 - p)
 
 
-def matches_and_penalty(words: list[str], reference: list[str], n: int) -> tuple[int, float]:
-    """7. Counter's & keeps the smaller of two counts, which is the clipping."""
-    ours, theirs = (Counter(tuple(text[i : i + n]) for i in range(len(text) - n + 1)) for text in (words, reference))
-    return (ours & theirs).total(), min(1.0, math.exp(1 - len(reference) / len(words)))
-
-
 def copy_loss_effect(measure: Callable[[float, int], float]) -> tuple[float, float]:
-    """8. The same seed on both sides, so that only the loss differs."""
+    """4.3. The same seed on both sides, so that only the loss differs."""
     gains = [measure(0.7, seed) - measure(0.0, seed) for seed in range(3)]
     return fmean(gains), max(gains) - min(gains)
 
 
 def edit_and_predict(table: dict[str, str]) -> tuple[dict[str, str], str]:
-    """9. One of many. The name is copied, so a new one appears as it is."""
+    """5.1. One of many. The name is copied, so a new one appears as it is."""
     return table | {"name": "kalo dimu", "fullname": "kalo dimu"}, "kalo dimu"
+
+
+def matches_and_penalty(words: list[str], reference: list[str], n: int) -> tuple[int, float]:
+    """6.1. Counter's & keeps the smaller of two counts, which is the clipping."""
+    ours, theirs = (Counter(tuple(text[i : i + n]) for i in range(len(text) - n + 1)) for text in (words, reference))
+    return (ours & theirs).total(), min(1.0, math.exp(1 - len(reference) / len(words)))
+
+
+def sentinel_mixture(scores: Tensor, sentinel: float, ids: Tensor, p_vocab: Tensor) -> Tensor:
+    """7.1. It is our mixture with p_copy = σ(logsumexp(scores) - sentinel): a good match opens the gate by itself."""
+    weights = torch.cat([scores, torch.tensor([sentinel])]).softmax(0)
+    return (weights[-1] * p_vocab).index_add(0, ids, weights[:-1])

@@ -1,40 +1,116 @@
-"""Record from a real run the traces that notebook 05 shows, and the README's picture.
+"""Record from a real run what lessons 5 and 7 show, and the README's picture.
 
-python scripts/record_traces.py RUN
+python scripts/record_traces.py RUN --control CONTROL --data DIR
+
+Sentences are recorded for made-up tables only. Of the validation tables, only scores are kept.
 """
 
 import argparse
 import json
 import sys
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
+
+import torch
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT), str(ROOT / "notebooks")]
 
 import checkpoint
+import corpus
 import explain
+import facts
 import plots
-from console import command
-from files import write_text
-from lesson import EXPERIMENTS
+from console import InputError, command, positive
+from corpus import Case
+from data import collate
+from files import read_json, write_text
+from lesson import EXPERIMENTS, recorded, recording, with_and_without_rules
+from run import Run
+
+
+def _variants(run: Run, control: Run) -> Iterator[tuple[str, Run, float | None]]:
+    """A name, a run, and the p_copy to force. Nothing is trained again after a part is taken out."""
+    yield "whole model", run, None
+    yield "switch held shut", run, 0.0
+    yield "control", control, None
+
+    model = deepcopy(run.model)
+    for weight in [*model.attention.W_s.parameters(), *model.attention.W_q.parameters()]:
+        torch.nn.init.zeros_(weight)  # with no query, every learned score is 0
+    yield "no learned attention", replace(run, network=model), None
+
+    model = deepcopy(run.model)
+    if model.guide:
+        model.guide.ask_generator = False
+    yield "no hint from GPT-2", replace(run, network=model), None
+
+
+@torch.no_grad()
+def _read_gold(run: Run, cases: Sequence[Case], force: float | None) -> dict[str, float]:
+    """Along the gold sentences: -log P of their tokens, and how often the pointer's first choice is the token."""
+    matched, other, pointed = [], [], []
+    for table, references in cases:
+        batch = collate([run.encode(table, references[0])])
+        output = run.model.eval()(batch, force)
+        surprise = -output.log_p(batch.targets[..., None]).squeeze(-1)
+        matched.append(surprise[batch.matched])
+        other.append(surprise[~batch.matched])
+        pointed.append((output.p_table.argmax(-1) == batch.targets)[batch.matched])
+    parts = {"matched_surprise": matched, "other_surprise": other, "pointer_right": pointed}
+    return {name: torch.cat(part).float().mean().item() for name, part in parts.items()}
+
+
+def _measure(run: Run, control: Run, cases: Sequence[Case]) -> dict[str, dict[str, float]]:
+    tables, written, scores = [case.table for case in cases], {}, {}
+    for name, variant, force in _variants(run, control):
+        written[name] = variant.describe(tables, force)
+        same = [ours for ours, whole in zip(written[name], written["whole model"], strict=True) if ours == whole]
+        names = [table for table, text in zip(tables, written[name], strict=True) if facts.has_name(table, text)]
+        scores[name] = _read_gold(variant, cases, force) | {"same_sentence": len(same), "name_exact": len(names)}
+    return scores
+
+
+def _record(args: argparse.Namespace) -> dict[str, Any]:
+    """What is not asked for again is kept from the last recording, with the command that made it."""
+    run, saved = checkpoint.load(args.run), recording()
+    if not run.settings.has_switch:
+        raise InputError(f"{args.run}: has no switch to trace")
+    train = f"python train.py --domain {run.source.domain} --shots {run.source.shots} --seed {run.settings.seed}"
+    losses = args.run / "losses.json"
+    saved |= {
+        "command": f"{train} --out RUN && python scripts/record_traces.py RUN",
+        "losses": read_json(losses) if losses.exists() else None,  # a run of format 1 has none
+        "traces": {
+            name: asdict(explain.trace(run, table, force=force)) for name, (table, force) in EXPERIMENTS.items()
+        },
+        "rules": with_and_without_rules(run),
+    }
+    if args.control:
+        cases = corpus.find(run.source.domain, args.data, practise=False).cases("valid")[: args.tables]
+        saved["ablation"] = {
+            "command": f"{train} --out RUN && {train} --model gpt2 --out CONTROL && "
+            f"python scripts/record_traces.py RUN --control CONTROL --tables {len(cases)}",
+            "tables": len(cases),
+            "scores": _measure(run, checkpoint.load(args.control), cases),
+        }
+    return saved
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run", metavar="RUN", help="a run of train.py, with its default settings")
-    folder = parser.parse_args().run
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run of train.py, with its default settings")
+    parser.add_argument("--control", metavar="CONTROL", help="the same with --model gpt2, for lesson 7's measurements")
+    parser.add_argument("--data", metavar="DIR", help="as in train.py")
+    parser.add_argument("--tables", type=positive, default=30, metavar="N", help="validation tables to measure (30)")
+    args = parser.parse_args()
     with command():
-        run = checkpoint.load(folder)
-        traces = {name: explain.trace(run, table, force=force) for name, (table, force) in EXPERIMENTS.items()}
-        trained = f"--domain {run.source.domain} --shots {run.source.shots} --seed {run.settings.seed} --data DIR"
-        saved = {
-            "command": f"python train.py {trained} --out RUN && python scripts/record_traces.py RUN",
-            "traces": {name: asdict(trace) for name, trace in traces.items()},
-        }
-        rounded = json.loads(json.dumps(saved), parse_float=lambda text: round(float(text), 3))
+        rounded = json.loads(json.dumps(_record(args)), parse_float=lambda text: round(float(text), 3))
         write_text(ROOT / "notebooks" / "traces.json", json.dumps(rounded, separators=(",", ":")) + "\n")
-        plots.draw(traces["table 2"]).savefig(ROOT / "docs" / "trace.png", dpi=90)
+        plots.draw(recorded()[1]["a stranger"]).savefig(ROOT / "docs" / "trace.png", dpi=90)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 """The notebooks run, and each exercise's check tells the solution from a typical mistake."""
 
 import dataclasses
+import importlib
 import math
 import re
 import shutil
+import subprocess
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -11,9 +14,11 @@ import pytest
 import torch
 
 import checkpoint
+import corpus
 import explain
 import practice
 import solutions
+import tiny
 from exercises import check
 
 ROOT = Path(__file__).parent.parent
@@ -34,14 +39,15 @@ def uploaded(tmp_path):
     return shutil.copytree(ROOT, tmp_path / "fewshot-nlg", ignore=ignore)
 
 
-@pytest.mark.parametrize("number", [0, 2, 3, 4, 5])
-def test_a_notebook_runs_offline(number, uploaded):
-    run_notebook(number, uploaded)
+@pytest.mark.parametrize("lesson", [1, 3, 4, 5, 6])
+def test_a_notebook_runs_offline(lesson, uploaded):
+    run_notebook(lesson - 1, uploaded)
 
 
-def test_lesson_2_needs_only_gpt2(real_folder, uploaded, monkeypatch):
+@pytest.mark.parametrize("lesson", [2])
+def test_a_notebook_needs_only_gpt2(lesson, real_folder, uploaded, monkeypatch):
     monkeypatch.setenv("FEWSHOT_NLG_CACHE", str(real_folder.parent.parent))
-    run_notebook(1, uploaded)
+    run_notebook(lesson - 1, uploaded)
 
 
 def run_notebook(number, uploaded):
@@ -50,19 +56,58 @@ def run_notebook(number, uploaded):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     pictures = sum("image/png" in output.get("data", {}) for cell in code for output in cell.outputs)
     assert all(cell.execution_count for cell in code) and pictures and NOTEBOOKS[number].stat().st_size < 1e6
+    assert not any(output.output_type == "error" for cell in code for output in cell.outputs)
     execute(notebook, [uploaded, uploaded / "notebooks", uploaded.parent][number % 3])
     assert pictures == sum("image/png" in output.get("data", {}) for cell in code for output in cell.outputs)
 
 
 def test_lesson_5_uses_the_readers_own_run(uploaded, trained):
     checkpoint.save(trained, uploaded / "runs" / "mine")
-    assert "Using your run: runs/mine" in execute(nbformat.read(NOTEBOOKS[4], 4), uploaded)
+    printed = execute(nbformat.read(NOTEBOOKS[4], 4), uploaded)
+    assert "Using your run: runs/mine" in printed and "saved no losses" in printed
 
 
-def test_the_first_cell_says_what_is_missing():
-    (first,) = {next(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "code") for path in NOTEBOOKS}
-    with pytest.raises(SystemExit, match="Put the repository's folder beside this notebook"):
-        exec(first, {})
+def first_cell(folder):
+    """It is the same in every lesson."""
+    notebooks = [nbformat.read(path, 4) for path in folder.glob("*.ipynb")]
+    (cell,) = {next(c.source for c in notebook.cells if c.cell_type == "code") for notebook in notebooks}
+    return cell
+
+
+def test_without_an_address_the_first_cell_says_what_to_do():
+    without_address = re.sub("^REPOSITORY = .*", 'REPOSITORY = ""', first_cell(ROOT / "notebooks"))
+    with pytest.raises(SystemExit, match="folder beside this notebook, or its address in REPOSITORY"):
+        exec(without_address, {})
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_given_an_address_the_first_cell_clones_the_repository(uploaded, tmp_path):
+    subprocess.run([sys.executable, uploaded / "scripts" / "set_address.py", uploaded.as_uri()], check=True)
+    for command in ["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "test"]:
+        subprocess.run(["git", *command], cwd=uploaded, check=True, capture_output=True)
+    (content := tmp_path / "content").mkdir()
+    cell = first_cell(uploaded / "notebooks")
+    twice = f"{cell}\n{cell}\nimport rouge\nprint(rouge.__file__)"
+    printed = subprocess.check_output([sys.executable, "-c", twice], cwd=content, text=True)
+    assert Path(printed.strip()).samefile(content / "fewshot-nlg" / "rouge.py")
+
+
+def test_recording_measures_each_part_and_leaves_the_model_whole(trained):
+    record_traces = pytest.importorskip("record_traces")
+    cases = corpus.from_practice("humans").valid[:3]
+    before = {name: weight.clone() for name, weight in trained.model.state_dict().items()}
+    scores = record_traces._measure(trained, tiny.untrained("gpt2")[0], cases)
+    whole = scores["whole model"]
+    assert whole["same_sentence"] == 3 and scores["control"]["same_sentence"] == scores["control"]["name_exact"] == 0
+    assert scores["no hint from GPT-2"] == whole  # a tiny model has no such hint
+    assert scores["no learned attention"]["pointer_right"] < whole["pointer_right"]
+    assert scores["switch held shut"]["matched_surprise"] > whole["matched_surprise"]
+    assert all(torch.equal(weight, before[name]) for name, weight in trained.model.state_dict().items())
+
+
+def test_the_drawing_names_real_functions():
+    names = re.findall(r"\b(model|generator|align|search)\.(\w+)", (ROOT / "docs/architecture.svg").read_text("utf-8"))
+    assert len(names) >= 10 and all(hasattr(importlib.import_module(module), name) for module, name in names)
 
 
 def test_a_tables_text_is_not_markup_in_a_picture(trained):
@@ -109,24 +154,58 @@ def test_each_token_of_a_page_lights_its_own_attention(trained):
         assert f"--panel{t}:" in rule and f"p_copy <b>{step.p_copy:.2f}" in panels[t]
 
 
-EXERCISES = {
-    1: (solutions.scatter, lambda a, ids, V: torch.zeros(V).scatter(0, ids, a), "must add"),
-    2: (solutions.mix, lambda v, t, p: p * v + (1 - p) * t, "p_copy weighs the table"),
-    3: (solutions.token_loss, lambda P, gold, p, matched, w: -P[gold].log() + w * (1 - p), "only at matched"),
-    4: (solutions.dual_scores, lambda word, field: word * field, "logarithms"),
-    5: (solutions.matched_words, lambda words, values: [word in " ".join(values) for word in words], "whole words"),
-    6: (solutions.gradients, lambda logit: (-1, -1 - math.exp(-logit)), "with respect to the logit"),
-    7: (solutions.matches_and_penalty, lambda words, ref, n: (sum(w in ref for w in words), 1), "at most as often"),
-    8: (solutions.copy_loss_effect, lambda measure: (measure(0.7, 0) - measure(0, 0), 0), "at least three"),
-    9: (solutions.edit_and_predict, lambda table: (table | {"height": "199 cm"}, "199"), "The model wrote"),
+EXERCISES = {  # the solution, a typical mistake, and what the check says of it
+    "1.1": (solutions.matched_words, lambda words, values: [w in " ".join(values) for w in words], "whole words"),
+    "2.1": (solutions.causal_attention, lambda q, k: (q @ k.T / q.size(1) ** 0.5).softmax(-1), "a later one"),
+    "3.1": (solutions.dual_scores, lambda word, field: word * field, "logarithms"),
+    "3.2": (solutions.scatter, lambda a, ids, V: torch.zeros(V).scatter(0, ids, a), "must add"),
+    "3.3": (solutions.mix, lambda v, t, p: p * v + (1 - p) * t, "p_copy weighs the table"),
+    "4.1": (solutions.token_loss, lambda P, gold, p, matched, w: -P[gold].log() + w * (1 - p), "only at matched"),
+    "4.2": (solutions.gradients, lambda logit: (-1, -1 - math.exp(-logit)), "with respect to the logit"),
+    "4.3": (solutions.copy_loss_effect, lambda measure: (measure(0.7, 0) - measure(0, 0), 0), "at least three"),
+    "5.1": (solutions.edit_and_predict, lambda table: (table | {"height": "199 cm"}, "199"), "The model wrote"),
+    "6.1": (solutions.matches_and_penalty, lambda words, ref, n: (sum(w in ref for w in words), 1), "at most as often"),
+    "7.1": (solutions.sentinel_mixture, lambda u, s, ids, v: v.index_add(0, ids, u.softmax(0)) / 2, "one softmax"),
 }
 
 
 @pytest.mark.parametrize("number", EXERCISES)
 def test_a_check_passes_the_solution_and_explains_a_mistake(number, trained, capsys):
     solution, mistake, cause = EXERCISES[number]
-    given = (trained.describe, practice.TABLE_2) if number == 9 else ()
+    given = (trained.describe, practice.TABLE_2, practice.pairs("humans", "test", 1)[0][0]) if number == "5.1" else ()
     assert check(number, solution, *given)
     assert not check(number, mistake, *given) and cause in capsys.readouterr().out
     assert not check(number, lambda *args: None, *given)
-    assert sum(f"check({number}, " in path.read_text("utf-8") for path in NOTEBOOKS) == 1
+
+
+@pytest.mark.parametrize("number", [number for number in EXERCISES if number != "5.1"])
+def test_the_answer_to_the_first_input_is_not_enough(number):
+    answers = []
+
+    def by_rote(*args):
+        answers.append(EXERCISES[number][0](*args))
+        return answers[0]
+
+    assert not check(number, by_rote)
+
+
+def test_a_loss_that_ignores_the_gold_id_or_the_gate_fails():
+    assert not check(3, lambda P, gold, p, matched, w: solutions.token_loss(P, P.argmax(), p, matched, w))
+    assert not check(3, lambda P, gold, p, matched, w: solutions.token_loss(P, gold, 0.6, matched, w))
+
+
+def test_whole_numbers_keep_their_meaning(trained, capsys):
+    names = "scatter mix token_loss dual_scores matched_words gradients matches_and_penalty copy_loss_effect".split()
+    assert all(check(number, getattr(solutions, name)) for number, name in enumerate(names, 1))
+    assert check(9, solutions.edit_and_predict, trained.describe, practice.TABLE_2)
+    assert not check(10, print) and "no exercise 10" in capsys.readouterr().out
+
+
+def test_exercises_are_numbered_in_reading_order():
+    found = []
+    for lesson, path in enumerate(NOTEBOOKS, 1):
+        text = "\n".join(cell.source for cell in nbformat.read(path, 4).cells)
+        headings = re.findall(r"## Exercise (\S+):", text)
+        assert headings == re.findall(r'check\("(.*?)"', text) == [f"{lesson}.{i + 1}" for i in range(len(headings))]
+        found += headings
+    assert found == list(EXERCISES)[:-1]
