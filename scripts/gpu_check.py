@@ -184,7 +184,7 @@ def _default_run(setup: _Setup, figures: _Figures) -> None:
     """Train and describe as train.py does. Then save the run, and open it on the CPU."""
     pairs = setup.data.train[: 4 if setup.tiny else 200]
     tables = [case.table for case in setup.data.test]
-    run = setup.new_run("switch-gpt2", pairs, **({"epochs": 8} if setup.tiny else {}))
+    run = setup.new_run("switch-gpt2", pairs, epochs=8 if setup.tiny else recipes.choose().epochs)
     run.model.to(setup.device)
     curve: list[tuple[float, float]] = []
     figures["train_seconds"] = benchmark._timed(lambda: curve.extend(train.fit(run, pairs)), setup.device)
