@@ -1,7 +1,6 @@
 """Looking inside: for each token of a sentence, what the switch did and where the model looked."""
 
 import codecs
-import hashlib
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,9 +52,13 @@ class Trace:
         return printable(text.strip())
 
     def _repr_html_(self) -> str:
-        """How a notebook shows a trace. `page` makes a file of the same."""
-        name = "trace-" + hashlib.sha256(repr(self).encode()).hexdigest()[:12]
-        return f"<style>{_CSS}</style>{_section(self, name)}"
+        """How a notebook shows a trace. In a frame of its own, Jupyter does not take the arrow keys from it."""
+        document = _document(_section(self, "trace-0"))
+        lines = 1 + len(self.sentence) // 50  # of the sentence, roughly. What does not fit can be scrolled to
+        height = 40 * lines + max(30 * len(set(self.fields)), 230) + 90
+        frame = f'title="A trace" sandbox="allow-scripts" style="width: 100%; height: {height}px; border: 0"'
+        fallback = _escaped(self.marked())  # for where frames are removed, as in a notebook not yet run or trusted
+        return f'<iframe {frame} srcdoc="{html.escape(document)}">{fallback}</iframe>'
 
     def __str__(self) -> str:
         lines = [self.marked(), f"  {'token':16}p_copy  share  {'looks at':36}{'table offers':24}generator offers"]
@@ -118,26 +121,29 @@ def trace(run: Run, table: Record, sentence: str | None = None, force: float | N
     return Trace(run.text(example.sentence[:-1]), [*map(shown, labels(example.table, run.tokenizer))], fields, steps)
 
 
-# The page has no script, so it also works where scripts are blocked. Each token is a radio button, which
-# gives it the arrow keys. Pointing at token t sets the CSS variables that light cells and show panel t.
+# Each token is a radio button, which gives it the arrow keys, and pointing at one checks it.
+# The checked token t sets the CSS variables that light the table's cells and show panel t.
+_POINT = """const button = event.target.closest('label')?.control;
+if (button) { button.checked = true; if (document.hasFocus()) button.focus({preventScroll: true}) }"""
 _CSS = """
-.copy-trace { font: 15px/1.5 system-ui, sans-serif; max-width: 60em; margin: 1em 0 2em; overflow-wrap: anywhere }
-.copy-trace .sentence { font-size: 1.35em; line-height: 2 }
-.copy-trace label { display: inline; position: relative; padding: .15em .05em; cursor: pointer }
-.copy-trace input { position: absolute; left: 0; width: 1px; margin: 0; opacity: 0; pointer-events: none }
-.copy-trace .token { background: color-mix(in srgb, #e69f0066 var(--share), #56b4e944) }
-.copy-trace .copied { border-bottom: 3px solid #e69f00 }
-.copy-trace label:hover, .copy-trace:not(:has(label:hover)) label:has(:checked) { outline: 1px solid; z-index: 1 }
-.copy-trace.copy-trace .sentence label:has(:focus-visible) { outline: 3px solid; z-index: 1 }
-.copy-trace .key { font-size: .85em; margin: .3em 0 1em }
-.copy-trace .below { display: flex; flex-wrap: wrap; gap: 1em 2em; align-items: start }
-.copy-trace .below > * { flex: 1 1 20em; margin: 0 }
-.copy-trace .row { display: grid; grid-template-columns: 1fr 2fr; gap: 1em; padding: .2em; border-top: 1px solid #8886 }
-.copy-trace .row span { white-space: pre-wrap; background: rgb(0 158 115 / calc(.7 * var(--weight))) }
-.copy-trace .panels { min-height: 13em }
-.copy-trace .sides { display: grid; grid-template-columns: 1fr 1fr; gap: 1em; margin-top: .6em }
-.copy-trace .bar { margin-top: 2px; padding: 0 .3em; background: linear-gradient(90deg, var(--side) var(--p), #8882 0) }
-.copy-trace .bar span { float: right }
+:root { color-scheme: light dark; background: Canvas; font: 15px/1.5 system-ui, sans-serif; padding: 0 .5em }
+section { max-width: 60em; margin: 1em 0 2em; overflow-wrap: anywhere }
+.sentence { font-size: 1.35em; line-height: 2 }
+label { position: relative; padding: .15em .05em; cursor: pointer }
+input { position: absolute; left: 0; width: 1px; margin: 0; opacity: 0; pointer-events: none }
+.token { background: color-mix(in srgb, #e69f0066 var(--share), #56b4e944) }
+.copied { border-bottom: 3px solid #e69f00 }
+label:has(:checked) { outline: 1px solid; z-index: 1 }
+label:has(:focus-visible) { outline: 3px solid }
+.key { font-size: .85em; margin: .3em 0 1em }
+.below { display: flex; flex-wrap: wrap; gap: 1em 2em; align-items: start }
+.below > * { flex: 1 1 20em; margin: 0 }
+.row { display: grid; grid-template-columns: 1fr 2fr; gap: 1em; padding: .2em; border-top: 1px solid #8886 }
+.row span { white-space: pre-wrap; background: rgb(0 158 115 / calc(.7 * var(--weight))) }
+.panels { min-height: 13em }
+.sides { display: grid; grid-template-columns: 1fr 1fr; gap: 1em; margin-top: .6em }
+.bar { margin-top: 2px; padding: 0 .3em; background: linear-gradient(90deg, var(--side) var(--p), #8882 0) }
+.bar span { float: right }
 """
 _KEY = """<div class="key">Point at a token, or Tab to the sentence and use the arrow keys.
 <span class="token copied" style="--share: 100%">Copied</span> or
@@ -147,12 +153,16 @@ _KEY = """<div class="key">Point at a token, or Tab to the sentence and use the 
 def page(traces: Sequence[Trace]) -> str:
     """One HTML page that needs no other file: each sentence over its table."""
     sections = "\n".join(_section(trace, f"trace-{i}") for i, trace in enumerate(traces))
+    return _document(f"<h1>Where each word came from</h1>\n{sections}")
+
+
+def _document(body: str) -> str:
     return f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Where each word came from</title><link rel="icon" href="data:,">
-<style>:root {{ color-scheme: light dark; font-family: system-ui, sans-serif; margin: 1em }}{_CSS}</style></head>
-<body><h1>Where each word came from</h1>
-{sections}
+<style>{_CSS}</style></head>
+<body onpointermove="{_POINT}">
+{body}
 </body></html>
 """
 
@@ -161,8 +171,7 @@ def _section(trace: Trace, name: str) -> str:
     rules, sentence, panels = "", "", ""
     for t, step in enumerate(trace.steps):
         weights = "".join(f"--a{i}: {a:.2f}; " for i, a in enumerate(step.attention) if a >= 0.01)
-        rules += f".{name}:has(.t{t}:hover), .{name}:has(.t{t} :checked):not(:has(label:hover)) "
-        rules += f"{{ {weights}--panel{t}: block }}\n"
+        rules += f".{name}:has(.t{t} :checked) {{ {weights}--panel{t}: block }}\n"
         space = " " if step.token.startswith((" ", _END)) else ""
         kind = "token copied" if step.share > 0.5 else "token"
         checked = " checked" if t == 0 else ""
@@ -173,9 +182,8 @@ def _section(trace: Trace, name: str) -> str:
     for field, places in groupby(range(len(trace.table)), key=trace.fields.__getitem__):
         cells = "".join(f'<span style="--weight: var(--a{i}, 0)">{_escaped(trace.table[i])}</span>' for i in places)
         rows += f'<div class="row"><b>{_escaped(field)}</b><div>{cells}</div></div>\n'
-    # Jupyter would otherwise read a table's "$" as a formula, and keep the arrow keys for itself.
     return f"""<style>{rules}</style>
-<section class="copy-trace {name} tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts="true">
+<section class="{name}">
 <div class="sentence" role="radiogroup" aria-label="The sentence's tokens">{sentence}</div>{_KEY}
 <div class="below"><div>{rows}</div><div class="panels" aria-live="polite">{panels}</div></div></section>"""
 
