@@ -27,7 +27,7 @@ _MISSING = {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NUL
 _ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1")  # the headers that pandas and R give them
 _NOT_OURS = {  # how such a file starts
     "HTML": r"(?i:<(!doctype|!--|html|head|meta|style|body|div|h\d|p|table|tr)\b|MIME-Version:)",
-    "XML or HTML": r"<\?xml|<!--|<\w[^>\n]*>\s*<",
+    "XML or HTML": r"<\?xml|<\w[^>\n]*>\s*<",
     "YAML": r"(---\n)?- +[\w ]+: ",
     "LaTeX": r"\\(begin|documentclass)",
     "RTF": r"\{\\rtf",
@@ -303,10 +303,11 @@ _ONE_COLUMN = "\x1f"  # a separator that no text holds
 def _csv_rows(text: str, name: str, warn: _Warn) -> Iterator[Row]:
     text = re.sub(r"\Asep=.\n", "\n", text)  # Excel's hint
     is_markdown = _MARKDOWN.match(text[:10_000])
-    separator = "|" if is_markdown else _separator(text[:1_000_000])
-    rows = (
-        _markdown_cells(text, name) if is_markdown else _cells(text, separator, name, _quoting(text, separator, name))
-    )
+    if is_markdown:
+        separator, rows = "|", _markdown_cells(text, name)
+    else:
+        separator = _separator(text[:1_000_000])
+        rows = _cells(text, separator, name, _quoting(text, separator, name))
     top = list(islice(rows, 50))
     if not top:
         return
@@ -377,7 +378,8 @@ def _markdown_cells(text: str, name: str) -> Iterator[_Cells]:
     for number, line in lines:
         inside = line.removeprefix("|").removesuffix("|")
         cells = [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inside)]
-        if not (re.fullmatch(_RULE, line) and (above == header or "---" in line)):
+        is_rule = re.fullmatch(_RULE, line) and (above == header or "---" in line)  # elsewhere | - | - | is a row
+        if not is_rule:
             yield number, cells
         elif above != header:
             raise InputError(f"{name}, line {number}: a second table with other columns. Give it a file of its own")
