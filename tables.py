@@ -294,9 +294,9 @@ def _lists_of_records(value: dict[str, Any], depth: int = 0) -> Iterator[tuple[s
 
 # CSV and its relatives
 
-_RULE = r"[ |+:]*-[-|+: ]*"  # the line under the header of a Markdown table
+_RULE = r"[ |+:]*[-=][-=|+: ]*"  # the line under the header of a Markdown table
 # The rule follows the first bar outside quotes. "-|-" is rather a row with nothing in it.
-_MARKDOWN = re.compile(rf'(?:[^|"]|"[^|"]*")*\|.*\n(?=.*[|+])(?=.*(--|:|\|.*-.*\|)){_RULE}\n')
+_MARKDOWN = re.compile(rf'(?:[^|"]|"[^|"]*")*\|.*\n(?=.*[|+])(?=.*(--|==|:|\|.*-.*\|)){_RULE}\n')
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
 
 
@@ -311,7 +311,7 @@ def _csv_rows(text: str, name: str, warn: _Warn) -> Iterator[Row]:
     top = list(islice(rows, 50))
     if not top:
         return
-    start = _header_index(top)
+    start = 0 if is_markdown else _header_index(top)
     titles, (line, header), below = top[:start], top[start], top[start + 1 :]
     if titles:
         note(f"{name}: the header is taken to be line {line}, and what stands above it a title")

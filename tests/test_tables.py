@@ -138,6 +138,8 @@ def test_untidy_forms(text):
         "|name|age|\n|-|-|\n|Al|5|\n\n|name|age|\n|---|---|\n|Bo|7|\n",
         " name | age\n------+-----\n Al   | 5\n Bo   | 7\n(2 rows)\n",
         "+------+-----+\n| name | age |\n+------+-----+\n| Al   | 5   |\n| Bo   | 7   |\n+------+-----+\n",
+        "|    | name | age |\n|---:|:-----|----:|\n|  0 | Al   |   5 |\n|  1 | Bo   |   7 |",
+        "+----+---+\n|name|age|\n+====+===+\n|Al  |5  |\n+----+---+\n|Bo  |7  |\n+----+---+\n",
         "```csv\nname,age\nAl,5\nBo,7\n```\n",
         '```json\n[{"name": "Al", "age": 5}, {"name": "Bo", "age": 7}]\n```',
         'name,age\nAl,5\n\ufeff"Age","NAME"\n7,Bo\n',
