@@ -45,8 +45,17 @@ def system(model: str, copy_weight: float) -> str:
     return model if usual else f"{model} --copy-weight {copy_weight:g}"
 
 
+def comparable(domain: str, test_split: int) -> bool:
+    """Books and Songs are the paper's only if they are the authors' full sets: ours are other pairs."""
+    return domain not in ("books", "songs") or test_split == TEST_SIZE[domain]
+
+
 def figures(domain: str, system: str, shots: int) -> tuple[float | None, float | None]:
     """BLEU-4 and ROUGE-4, or None where there is no figure to quote."""
     bleu, rouge = _FIGURES.get(domain, {}).get(system, (_NONE, _NONE))
-    column = SHOTS.index(shots) if shots in SHOTS else 0 if system == "template" else None
-    return (None, None) if column is None else (bleu[column], rouge[column])
+    if system == "template":  # it learns nothing from its shots
+        shots = SHOTS[0]
+    if shots not in SHOTS:
+        return None, None
+    column = SHOTS.index(shots)
+    return bleu[column], rouge[column]

@@ -6,6 +6,7 @@ Only what stands between <!-- table: NAME --> and <!-- end --> is replaced.
 import argparse
 import re
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -15,6 +16,7 @@ from reproduce import ROOT, Record, read_records  # which also puts the root on 
 
 # isort: split
 
+import gpt2_loader
 import paper
 from console import InputError, command
 from files import read_text, write_text
@@ -29,11 +31,18 @@ _CLAIMS = {  # the better system, the worse, and the margin that the paper claim
     "A generator from scratch is worse than the LSTM with a switch": ("switch-lstm", "switch-scratch", 0),
 }
 _MISSING = "not run"
+_GRID = "basic"  # the recipe under which every system was run at every size
+_MEDIUM = "openai-community/gpt2-medium"
 _PAPER_SIZE = f"{paper.TEST_SIZE['humans']:,}"
 
 
 def cell(
-    records: list[Record], system: str, shots: int, domain: str = "humans", recipe: str = "default"
+    records: list[Record],
+    system: str,
+    shots: int,
+    domain: str = "humans",
+    recipe: str = "default",
+    gpt2: str = gpt2_loader.DEFAULT,
 ) -> list[Record]:
     """The runs of one cell, a seed each. Only runs on the domain's latest test data are comparable."""
     ours = [r for r in records if r["domain"] == domain]
@@ -41,8 +50,13 @@ def cell(
         r
         for r in ours
         if (paper.system(r["model"], r["copy_weight"]), r["shots"], r["recipe"]) == (system, shots, recipe)
+        and r.get("gpt2", gpt2_loader.DEFAULT) == gpt2
         and (r["data_hash"], r["test_size"]) == (ours[-1]["data_hash"], ours[-1]["test_size"])
     ]
+
+
+def _grid(records: list[Record], system: str, shots: int, domain: str = "humans") -> list[Record]:
+    return cell(records, system, shots, domain, _GRID)
 
 
 def _mean(values: list[float], digits: int = 1) -> str:
@@ -61,7 +75,7 @@ def _table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 def _scores(records: list[Record], domain: str, key: str, systems: Sequence[str] = SYSTEMS) -> str:
     def text(system: str, shots: int) -> str:
         theirs = paper.figures(domain, system, shots)[key == "rouge_4"]
-        ours = "quoted" if system == "pivot" else _mean([r[key] for r in cell(records, system, shots, domain)])
+        ours = "quoted" if system == "pivot" else _mean([r[key] for r in _grid(records, system, shots, domain)])
         return ours + (f" ({theirs})" if theirs else "") if theirs or system != "pivot" else "-"
 
     rows = [[f"`{system}`", *(text(system, shots) for shots in paper.SHOTS)] for system in systems]
@@ -71,7 +85,7 @@ def _scores(records: list[Record], domain: str, key: str, systems: Sequence[str]
 def _claims(records: list[Record]) -> str:
     rows = []
     for claim, (better, worse, margin) in _CLAIMS.items():
-        sides = {n: [[r["bleu"] for r in cell(records, system, n)] for system in (better, worse)] for n in paper.SHOTS}
+        sides = {n: [[r["bleu"] for r in _grid(records, system, n)] for system in (better, worse)] for n in paper.SHOTS}
         gaps = {n: fmean(a) - fmean(b) for n, (a, b) in sides.items() if a and b}
         theirs = [
             (paper.figures("humans", better, n)[0] or 0) - (paper.figures("humans", worse, n)[0] or 0) for n in sides
@@ -79,7 +93,9 @@ def _claims(records: list[Record]) -> str:
         verdict = _MISSING
         if gaps:
             mean = fmean(gaps.values())
-            verdict = f"**{'yes' if mean > margin else 'no'}**, {mean:+.1f}" + " so far" * (len(gaps) < len(sides))
+            verdict = f"**{'yes' if mean > margin else 'no'}**, {mean:+.1f}"
+        if 0 < len(gaps) < len(sides):
+            verdict += " so far"
         rows.append(
             [claim, f"{fmean(theirs):+.1f}", *(f"{gaps[n]:+.1f}" if n in gaps else _MISSING for n in sides), verdict]
         )
@@ -88,35 +104,76 @@ def _claims(records: list[Record]) -> str:
 
 def _facts(records: list[Record]) -> str:
     rows = []
-    named = [(f"`{system}`", "facts", cell(records, system, 200)) for system in SYSTEMS]
-    for name, who, runs in [("gold sentences", "gold_facts", cell(records, FULL, 200)[:1]), *named]:
+    named = [(f"`{system}`", "facts", _grid(records, system, 200)) for system in SYSTEMS]
+    for name, who, runs in [("gold sentences", "gold_facts", _grid(records, FULL, 200)[:1]), *named]:
         counts = (("quoted", 2), ("unsupported", 2), ("name_exact", 1))
         rows.append([name, *(_mean([r[who][key] for r in runs], digits) for key, digits in counts)])
     return _table(["200 shots", "Facts quoted", "Unsupported words", "Name exact, %"], rows)
 
 
-def _headline(records: list[Record], with_paper_recipe: Sequence[str]) -> str:
+def _headline(records: list[Record]) -> str:
+    def bleu(system: str) -> list[str]:
+        return [_mean([r["bleu"] for r in cell(records, system, shots)]) for shots in (50, 200)]
+
+    theirs = [paper.figures("humans", FULL, shots)[0] for shots in (50, 200)]
+    rows = [["The default run", *bleu(FULL)], ["A fixed template", *bleu("template")], ["The paper", *theirs]]
+    return _table(["Humans, BLEU-4", "50 pairs", "200 pairs"], rows)
+
+
+def _default(records: list[Record]) -> str:
+    """Every Humans cell of the default recipe that has a record."""
+    rows = []
+    for gpt2, shots, system in product((gpt2_loader.DEFAULT, _MEDIUM), paper.SHOTS, reversed(SYSTEMS)):
+        if runs := cell(records, system, shots, gpt2=gpt2):
+            name = f"`{system}`" if gpt2 == gpt2_loader.DEFAULT else f"`{system}` on GPT-2 medium"
+            scores = [_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4")]
+            rows.append([name, shots, len(runs), *scores, *_truth(runs, "facts")])
+    if runs := cell(records, FULL, 200):
+        rows.append(["gold sentences", "", "", "", "", *_truth(runs[:1], "gold_facts")])
+    truth = "Facts quoted", "Unsupported words", "Number faults, %", "Repeats, %"
+    return _table(["System", "Shots", "Seeds", "BLEU-4", "ROUGE-4", *truth], rows)
+
+
+def _truth(runs: list[Record], who: str) -> list[str]:
+    counts = ("quoted", 2), ("unsupported", 2), ("number_faults", 1), ("repeats", 1)
+    return [_mean([r[who][key] for r in runs if key in r[who]], digits) for key, digits in counts]
+
+
+def _recipes(records: list[Record]) -> str:
     rows: list[list[object]] = []
-    for system, recipe in [(FULL, "default"), ("gpt2", "default"), *((each, "paper") for each in with_paper_recipe)]:
-        runs = cell(records, system, 200, recipe=recipe)
-        name = f"`--model {system}`" if recipe == "default" else f"`--recipe {recipe}{system.removeprefix(FULL)}`"
-        scores = (_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4"))
-        unsupported, minutes = [r["facts"]["unsupported"] for r in runs], [r["seconds"] / 60 for r in runs]
-        rows.append([name, len(runs), *scores, _mean(unsupported, 2), _mean(minutes)])
-    rows.append([f"The paper, on its {_PAPER_SIZE} test pairs", "", *paper.figures("humans", FULL, 200), "", ""])
-    return _table(["Humans, 200 shots", "Seeds", "BLEU-4", "ROUGE-4", "Unsupported words", "Minutes"], rows)
+    for recipe, system in product(("default", "basic", "paper"), (FULL, paper.NO_COPY_LOSS)):
+        if runs := cell(records, system, 200, recipe=recipe):
+            scores = [_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4")]
+            unsupported = _mean([r["facts"]["unsupported"] for r in runs], 2)
+            rows.append([f"`--recipe {recipe}{system.removeprefix(FULL)}`", len(runs), *scores, unsupported])
+    rows.append([f"The paper, on its {_PAPER_SIZE} test pairs", "", *paper.figures("humans", FULL, 200), ""])
+    return _table(["Humans, 200 shots", "Seeds", "BLEU-4", "ROUGE-4", "Unsupported words"], rows)
+
+
+def _domain(records: list[Record], domain: str) -> str:
+    """The cells that have a record. The paper's figures stand beside them only on the authors' own set."""
+    rows = []
+    for system, shots in product(SYSTEMS, paper.SHOTS):
+        if runs := cell(records, system, shots, domain):
+            scores = [_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4")]
+            if paper.comparable(domain, runs[0].get("split_size", 0)):
+                theirs = paper.figures(domain, system, shots)
+                scores = [f"{a} ({b})" if b else a for a, b in zip(scores, theirs, strict=True)]
+            rows.append([f"`{system}`", shots, *scores])
+    return _table([domain.title(), "Shots", "BLEU-4", "ROUGE-4"], rows) if rows else f"{domain.title()} is not run."
 
 
 def _sentences(records: list[Record], shots: int) -> str:
-    cells = {system: cell(records, system, shots) for system in SYSTEMS}
+    cells = {system: _grid(records, system, shots) for system in SYSTEMS}
     rows = [[f"`{system}`", runs[0]["table_2"] if runs else _MISSING] for system, runs in cells.items()]
     return _table([f"{shots} shots", "Sentence"], rows)
 
 
 def tables(records: list[Record]) -> dict[str, str]:
     return {
-        "headline": _headline(records, []),
-        "recipes": _headline(records, [FULL, paper.NO_COPY_LOSS]),
+        "headline": _headline(records),
+        "default": _default(records),
+        "recipes": _recipes(records),
         "bleu": _scores(records, "humans", "bleu"),
         "rouge": _scores(records, "humans", "rouge_4"),
         "claims": _claims(records),
@@ -124,8 +181,8 @@ def tables(records: list[Record]) -> dict[str, str]:
         "sentences": _sentences(records, 200),
         "unseen_sentences": _sentences(records, 100),  # Table 2's subject is training line 155
         "wikibio": _scores(records, "wikibio", "bleu", [FULL, "pivot"]),
-        "books": _scores(records, "books", "bleu"),
-        "songs": _scores(records, "songs", "bleu"),
+        "books": _domain(records, "books"),
+        "songs": _domain(records, "songs"),
     }
 
 
@@ -145,13 +202,16 @@ def plot(records: list[Record]) -> Figure:
     figure = Figure(figsize=(9, 4.6), dpi=90, layout="constrained")
     ours, theirs = figure.subplots(1, 2, sharex=True, sharey=True)
     for system, colour, marker in zip(SYSTEMS, _COLOURS, "_xv^D+so", strict=True):
-        runs = [cell(records, system, shots) for shots in paper.SHOTS]
+        runs = [_grid(records, system, shots) for shots in paper.SHOTS]
         measured = [fmean(r["bleu"] for r in each) if each else float("nan") for each in runs]
         quoted = [paper.figures("humans", system, shots)[0] or float("nan") for shots in paper.SHOTS]
         for ax, values in (ours, measured), (theirs, quoted):
             ax.plot(paper.SHOTS, values, marker=marker, fillstyle="none", color=colour, label=system)
     size = next((r["test_size"] for r in reversed(records) if r["domain"] == "humans"), 0)
-    for ax, title in (ours, f"Ours, on {size:,} test pairs"), (theirs, f"The paper's, on {_PAPER_SIZE}"):
+    for ax, title in (
+        (ours, f"Ours (--recipe {_GRID}), on {size:,} test pairs"),
+        (theirs, f"The paper's, on {_PAPER_SIZE}"),
+    ):
         ax.set(title=title, xscale="log", xlabel="training pairs", ylim=(0, 50))
         ax.set_xticks(paper.SHOTS, [str(shots) for shots in paper.SHOTS])
         ax.minorticks_off()

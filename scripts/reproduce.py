@@ -62,9 +62,12 @@ def grid(
 
 def _published() -> list[Cell]:
     return [
-        *grid(systems=("switch-gpt2", "gpt2", NO_COPY_LOSS), shots=[200], seeds=range(3)),
-        *grid(),
-        *grid(["wikibio"], ["switch-gpt2"]),
+        *grid(systems=["switch-gpt2"], shots=[200, 50], seeds=range(3)),
+        *grid(systems=["gpt2"], shots=[50], seeds=range(3)),
+        *grid(["humans", "books", "songs"], ["template"], shots=[50, 200]),
+        *grid(systems=("switch-gpt2", "gpt2", NO_COPY_LOSS), shots=[200], seeds=range(3), recipe="basic"),
+        *grid(recipe="basic"),
+        *grid(["wikibio"], ["switch-gpt2"], recipe="basic"),
         *grid(systems=["switch-gpt2", NO_COPY_LOSS], shots=[200], recipe="paper"),
     ]
 
@@ -89,7 +92,12 @@ def _commit() -> str:
         )
     except (OSError, subprocess.CalledProcessError):
         return "unknown"
-    return name + "-modified" * bool(changed)
+    return f"{name}-modified" if changed else name
+
+
+def _name(gpt2: str) -> str:
+    """A record names a folder without the path that leads to it."""
+    return Path(gpt2).resolve().name if Path(gpt2).is_dir() else gpt2
 
 
 def _run(cell: Cell, folder: Path, args: argparse.Namespace) -> Record:
@@ -101,9 +109,20 @@ def _run(cell: Cell, folder: Path, args: argparse.Namespace) -> Record:
         raise InputError(f"train.py {' '.join(argv)} failed. Earlier runs are recorded")
     seconds = round(time.monotonic() - start)
     scores, run = read_json(folder / "scores.json"), checkpoint.load(folder)
-    kept = "bleu", "bleu_interval", "multi_bleu", "rouge_4", "facts", "gold_facts", "data_hash", "test_size"
+    kept = (
+        "bleu",
+        "bleu_interval",
+        "multi_bleu",
+        "rouge_4",
+        "facts",
+        "gold_facts",
+        "data_hash",
+        "test_size",
+        "split_size",
+    )
     record = cell._asdict() | {key: scores[key] for key in kept} | {"epochs": run.settings.epochs, "seconds": seconds}
     record |= {"hardware": hardware.summary(hardware.choose_device(args.device)), "commit": commit}
+    record["gpt2"] = _name(args.gpt2)
     if cell.domain == "humans":
         record["table_2"] = run.describe([practice.TABLE_2])[0]
     return json.loads(json.dumps(record), parse_float=lambda text: round(float(text), 4))
@@ -125,8 +144,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     passed.add_argument("--epochs", type=positive, metavar="N")
     passed.add_argument("--test-size", type=positive, default=scoring.TEST_SIZE, metavar="N")
     args = parser.parse_args(argv)
-    if (args.epochs or args.gpt2 != gpt2_loader.DEFAULT) and args.results == parser.get_default("results"):
-        parser.error("--epochs and --gpt2 make other systems than those of the results page: name a --results file")
+    if args.epochs and args.results == parser.get_default("results"):
+        parser.error("--epochs makes other systems than those of the results page: name a --results file")
     chosen = {key: vars(args)[key] for key in ("domains", "systems", "shots", "seeds", "recipe") if vars(args)[key]}
     cells = list(dict.fromkeys(grid(**chosen) if chosen else _published()))
 
@@ -137,7 +156,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         tests = {name: {"data_hash": d.hash(), "test_size": len(d.test[: args.test_size])} for name, d in data.items()}
         for number, cell in enumerate(cells, 1):
             wanted = cell._asdict() | tests[cell.domain] | ({"epochs": args.epochs} if args.epochs else {})
-            if any(wanted.items() <= old.items() for old in read_records(args.results)):
+            finished = [old for old in read_records(args.results) if wanted.items() <= old.items()]
+            if any(old.get("gpt2", _name(args.gpt2)) == _name(args.gpt2) for old in finished):
                 continue
             name = "-".join(map(str, cell))
             note(f"[{number}/{len(cells)}] {name}")
