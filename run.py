@@ -131,7 +131,7 @@ class Run:
         doubts = ["table cut"] if example.cut else []
         if not ids:
             return [*doubts, "no sentence"]
-        batch = collate([example._replace(sentence=ids, source=[-1] * len(ids))]).to(self.device)
+        batch = collate([example._replace(sentence=ids, alignment=[-1] * len(ids))]).to(self.device)
         with hardware.mixed_precision(self.device):
             output = self.model.eval()(batch, force)
         probabilities = output.log_p(batch.targets[..., None]).exp().flatten().tolist()

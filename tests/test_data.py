@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import corpus
+import paper
 import practice
 import recipes
 import scoring
@@ -27,8 +28,8 @@ CASED = [Pair({"name": "The Mill", "area": "riverside"}, "The Mill is a pub, by 
 
 def matched(table, sentence, tokenizer):
     example = encode(table, sentence, tokenizer)
-    assert all(example.table[i] == token for token, i in zip(example.sentence, example.source, strict=True) if i >= 0)
-    return tokenizer.decode([token for token, i in zip(example.sentence, example.source, strict=True) if i >= 0])
+    assert all(example.table[i] == token for token, i in zip(example.sentence, example.alignment, strict=True) if i >= 0)
+    return tokenizer.decode([token for token, i in zip(example.sentence, example.alignment, strict=True) if i >= 0])
 
 
 def test_whole_words_match_and_the_first_word_too(real_tokenizer):
@@ -39,7 +40,7 @@ def test_whole_words_match_and_the_first_word_too(real_tokenizer):
 
 def test_the_longest_phrase_wins(real_tokenizer):
     example = encode({"city": "York", "club": "New York City"}, "New York City", real_tokenizer)
-    assert example.source == [1, 2, 3, -1]
+    assert example.alignment == [1, 2, 3, -1]
 
 
 @pytest.mark.parametrize("sentence", ["Try Zizzi.", "Zizzi's", "(Zizzi)", 'the "Zizzi", too', "pub/Zizzi!", "“Zizzi”"])
@@ -205,3 +206,18 @@ def test_practice_data_is_seeded_varied_and_needs_copying(domain):
 )
 def test_the_templates_of_books_and_songs(domain, table, sentence):
     assert templates.fill(domain, {"name": "it"} | table) == f"it is {sentence} ."
+
+
+def test_the_papers_figures_stand_only_beside_the_authors_own_books(monkeypatch):
+    run, _ = tiny.untrained("template", "books", shots=50)
+    run.source = replace(run.source, kind="folder")
+    ours = replace(corpus.from_practice("books"), kind="folder")
+    assert "paper_bleu" not in scoring.score(run, ours, size=2)[0]
+    monkeypatch.setitem(paper.TEST_SIZE, "books", len(ours.test))
+    assert scoring.score(run, ours, size=2)[0]["paper_bleu"] == 25.6
+
+
+def test_a_larger_gpt2_gets_its_own_settings():
+    small, medium = recipes.choose(), recipes.choose(layers=24)
+    assert medium == replace(small, frozen_layers=12, learning_rate=1.5e-4) and recipes.choose(layers=6) == small
+    assert recipes.choose(recipe="paper", layers=24) == recipes.choose(recipe="paper")

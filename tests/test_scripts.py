@@ -52,19 +52,25 @@ def test_the_grid_never_records_practice_data(refused):
 def test_the_tables_by_hand():
     report = pytest.importorskip("report")
     counts = {"quoted": 1, "unsupported": 1, "name_exact": 1}
-    base = dict(domain="humans", copy_weight=0.7, recipe="default", shots=200, data_hash="a", test_size=9, seconds=1)
+    base = dict(domain="humans", copy_weight=0.7, recipe="basic", shots=200, data_hash="a", test_size=9, seconds=1)
     base |= dict(rouge_4=0, facts=counts, gold_facts=counts, table_2="a | b")
     records = [
         base | {"model": "switch-gpt2", "bleu": 99, "data_hash": "other data"},
         *(base | {"model": "switch-gpt2", "bleu": bleu} for bleu in (30, 32, 34)),
         base | {"model": "switch-gpt2", "bleu": 31, "copy_weight": 0},
         base | {"model": "switch-gpt2", "bleu": 20, "copy_weight": 0, "recipe": "paper"},
+        base | {"model": "switch-gpt2", "bleu": 42, "recipe": "default"},
+        base | {"model": "switch-gpt2", "bleu": 45, "recipe": "default", "gpt2": "openai-community/gpt2-medium"},
+        base | {"model": "switch-gpt2", "bleu": 41, "recipe": "default", "domain": "books", "split_size": 244},
+        base | {"model": "switch-gpt2", "bleu": 38, "recipe": "default", "domain": "songs", "split_size": 11_879},
     ]
     tables = report.tables(records)
     assert "| `switch-gpt2` | not run (25.7) | not run (29.5) | 32.0 ± 2.0 (36.1) | not run (41.7) |" in tables["bleu"]
     assert "over 4 | +4.2 | not run | not run | +1.0 | not run | **no**, +1.0 so far |" in tables["claims"]
     assert "| `--recipe paper --copy-weight 0` | 1 | 20.0 |" in tables["recipes"]
-    assert tables["books"].count("not run") == 32 and r"a \| b" in tables["sentences"]
+    assert "| The default run | not run | 42.0 |" in tables["headline"] and r"a \| b" in tables["sentences"]
+    assert "| `switch-gpt2` on GPT-2 medium | 200 | 1 | 45.0 |" in tables["default"]
+    assert "| 200 | 41.0 | 0.0 |" in tables["books"] and "| 200 | 38.0 (39.4) | 0.0 (30.1) |" in tables["songs"]
     assert tables["unseen_sentences"].count("not run") == 8
 
 
