@@ -21,6 +21,7 @@ class Rules:
     """The rules for one table, given as the text that the model reads. `free` terms may be said at will."""
 
     def __init__(self, table: str, free: Collection[str], tokenizer: Encoding) -> None:
+        self._table = table
         self._held = facts.terms(table)
         self._free = set(free)
         self._spellings = sorted({*re.findall(facts._TERM, table.lower()), *self._held, *free})  # "07" and "7"
@@ -28,6 +29,9 @@ class Rules:
 
     def kept_by(self, sentence: str) -> bool:
         """Whether a finished sentence keeps both rules."""
+        loops = re.findall(r"(\W{1,6})\1\1", sentence)  # of punctuation, as in "- - -"
+        if any(3 * marks not in self._table for marks in loops):
+            return False
         said = facts.terms(sentence)
         return set(facts.overused(said, self._held)) <= self._free and not facts.stutters(said, self._held)
 

@@ -97,4 +97,5 @@ def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200
         settings = replace(settings, **_PAPER)
     if not settings.has_switch:
         settings = replace(settings, copy_weight=0.0, generator_weight=0.0)
-    return replace(settings, epochs=math.ceil(settings.epochs * (200 / shots) ** 0.4))
+    power = 0.2 if recipe == "default" and model.endswith("gpt2") else 0.4  # GPT-2 soon knows a few pairs by heart
+    return replace(settings, epochs=math.ceil(settings.epochs * (200 / shots) ** power))

@@ -43,6 +43,8 @@ def can_write(sentence, table, tokenizer, free=()):
         ("job: actor; known as: actor", "Al is an actor and actor.", False),
         ("job: musician, producer", "Al is a musician, record producer, and musician.", False),
         ("name: Al", "Al is in a pub and is in a pub.", False),
+        ("name: Al", "Al ( – – – ) is a poet.", False),
+        ("name: Wow!!!", "Wow!!! is a song.", True),
         ("name: Duran Duran", "Duran Duran are a band.", True),
         ("name: Duran Duran", "Duran Duran Duran are a band.", False),
         ("name: Ivan Ivanovich; born: 1948", "Ivan Ivanovich, born in 1948 in Omsk, is the head of the club.", True),

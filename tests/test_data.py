@@ -28,7 +28,9 @@ CASED = [Pair({"name": "The Mill", "area": "riverside"}, "The Mill is a pub, by 
 
 def matched(table, sentence, tokenizer):
     example = encode(table, sentence, tokenizer)
-    assert all(example.table[i] == token for token, i in zip(example.sentence, example.alignment, strict=True) if i >= 0)
+    assert all(
+        example.table[i] == token for token, i in zip(example.sentence, example.alignment, strict=True) if i >= 0
+    )
     return tokenizer.decode([token for token, i in zip(example.sentence, example.alignment, strict=True) if i >= 0])
 
 
@@ -133,7 +135,8 @@ def test_yes_no_and_dates_are_read_as_a_sentence_would_say_them():
     rows = [("Yes", "TRUE", "2022-03-04"), ("Bo", "no", "2020-13-01"), ("Cy", "No", "1999-12-31 00:00:00")]
     pairs = [Pair(dict(zip(("name", "cordless", "made"), row, strict=True)), f"{row[0]} is.") for row in rows]
     how = style.learn(pairs, natural=True)
-    assert [list(how.for_model(table, "", tiny.tokenizer())[0].values()) for table, _ in pairs] == [
+    read = [how.for_model(table, "", tiny.tokenizer())[0] for table, _ in pairs]
+    assert [[table["name"], table["cordless"], table["made"]] for table in read] == [
         ["Yes", "cordless", "4 March 2022"],
         ["Bo", "not cordless", "2020-13-01"],
         ["Cy", "not cordless", "31 December 1999"],
@@ -149,6 +152,8 @@ def test_no_attribute_goes_unread(kind, notes):
     run = systems.new_run(recipes.choose(), pairs, tiny.gpt2(), tiny.tokenizer(), Source(kind))
     read = run.style.for_model(tables[0], "", run.tokenizer)[0]
     assert read == tables[0] | {"notes": notes} and list(read) == ["by", "name", "series", "notes"]
+    too_long = run.encode({"notes": "X", "other": "X " * 400} | {"name": "N1"})
+    assert too_long.cut and run.tokenizer.decode(too_long.context).startswith(" name: N1;")
 
 
 def test_attributes_that_are_hardly_read_get_a_warning(trained, capsys):
