@@ -39,18 +39,16 @@ def _read_bytes(path: str | Path) -> bytes:
 
 def _decode(raw: bytes, name: str) -> str:
     """Unicode if the bytes allow it, or else Windows-1252, which Excel calls CSV in western languages."""
-    # Left to rank the encodings itself, the library reads a short "€5" as "â‚¬5", and "£20" as Chinese.
-    unicode = json.detect_encoding(raw).removesuffix("-sig")
-    for encoding in unicode, "cp1252":
-        reading = from_bytes(raw, cp_isolation=[encoding], threshold=math.inf, preemptive_behaviour=False).best()
-        if reading is not None:
-            break
-    if encoding == unicode and "\0" not in str(reading):
+    encodings = [json.detect_encoding(raw).removesuffix("-sig"), "cp1252"]
+    readings = from_bytes(raw, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
+    # Not .best(), which reads a short "€5" as "â‚¬5".
+    reading = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if reading is not None and reading.encoding != "cp1252" and "\0" not in str(reading):
         return str(reading)
     if b"\0" in raw:
         raise InputError(f"{name}: not a text file, or a damaged one. Save a spreadsheet as CSV UTF-8")
     line = raw.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
-    partly_unicode = unicode != "utf-8" or not raw.decode(errors="ignore").isascii()
+    partly_unicode = encodings[0] != "utf-8" or not raw.decode(errors="ignore").isascii()
     if reading is None or partly_unicode:
         raise InputError(f"{name}, line {line}: not valid UTF-8. Save the file as UTF-8")
     note(f"warning: {name}, line {line}: not UTF-8, so the file is read as Windows-1252")
