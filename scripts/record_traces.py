@@ -1,6 +1,6 @@
 """Record from a real run what lessons 5 and 7 show, and the README's picture.
 
-python scripts/record_traces.py RUN --control CONTROL --data DIR
+python scripts/record_traces.py RUN --data DIR
 
 Sentences are recorded for made-up tables only. Of the validation tables, only scores are kept.
 """
@@ -28,15 +28,14 @@ from console import InputError, command, positive
 from corpus import Case
 from data import collate
 from files import read_json, write_text
-from lesson import EXPERIMENTS, recorded, recording, with_and_without_rules
+from lesson import EXPERIMENTS, recorded, with_and_without_rules
 from run import Run
 
 
-def _variants(run: Run, control: Run) -> Iterator[tuple[str, Run, float | None]]:
+def _variants(run: Run) -> Iterator[tuple[str, Run, float | None]]:
     """A name, a run, and the p_copy to force. Nothing is trained again after a part is taken out."""
     yield "whole model", run, None
     yield "switch held shut", run, 0.0
-    yield "control", control, None
 
     model = deepcopy(run.model)
     for weight in [*model.attention.W_s.parameters(), *model.attention.W_q.parameters()]:
@@ -64,9 +63,9 @@ def _read_gold(run: Run, cases: Sequence[Case], force: float | None) -> dict[str
     return {name: torch.cat(part).float().mean().item() for name, part in parts.items()}
 
 
-def _measure(run: Run, control: Run, cases: Sequence[Case]) -> dict[str, dict[str, float]]:
+def _measure(run: Run, cases: Sequence[Case]) -> dict[str, dict[str, float]]:
     tables, written, scores = [case.table for case in cases], {}, {}
-    for name, variant, force in _variants(run, control):
+    for name, variant, force in _variants(run):
         written[name] = variant.describe(tables, force)
         same = [ours for ours, whole in zip(written[name], written["whole model"], strict=True) if ours == whole]
         names = [table for table, text in zip(tables, written[name], strict=True) if facts.has_name(table, text)]
@@ -74,43 +73,36 @@ def _measure(run: Run, control: Run, cases: Sequence[Case]) -> dict[str, dict[st
     return scores
 
 
-def _record(args: argparse.Namespace) -> dict[str, Any]:
-    """What is not asked for again is kept from the last recording, with the command that made it."""
-    run, saved = checkpoint.load(args.run), recording()
+def _record(folder: Path, data: str | None, tables: int) -> dict[str, Any]:
+    run = checkpoint.load(folder)
     if not run.settings.has_switch:
-        raise InputError(f"{args.run}: has no switch to trace")
-    train = f"python train.py --domain {run.source.domain} --shots {run.source.shots} --seed {run.settings.seed}"
-    losses = args.run / "losses.json"
-    saved |= {
-        "command": f"{train} --out RUN && python scripts/record_traces.py RUN",
+        raise InputError(f"{folder}: has no switch to trace")
+    cases = corpus.find(run.source.domain, data).cases("valid")[:tables]
+    trained = f"--domain {run.source.domain} --shots {run.source.shots} --seed {run.settings.seed}"
+    traces = {name: explain.trace(run, table, force=force) for name, (table, force) in EXPERIMENTS.items()}
+    losses = folder / "losses.json"
+    return {
+        "command": f"python train.py {trained} --out RUN && python scripts/record_traces.py RUN --tables {len(cases)}",
         "losses": read_json(losses) if losses.exists() else None,  # a run of format 1 has none
-        "traces": {
-            name: asdict(explain.trace(run, table, force=force)) for name, (table, force) in EXPERIMENTS.items()
-        },
+        "traces": {name: asdict(trace) for name, trace in traces.items()},
         "rules": with_and_without_rules(run),
+        "tables": len(cases),
+        "ablation": _measure(run, cases),
     }
-    if args.control:
-        cases = corpus.find(run.source.domain, args.data, practise=False).cases("valid")[: args.tables]
-        saved["ablation"] = {
-            "command": f"{train} --out RUN && {train} --model gpt2 --out CONTROL && "
-            f"python scripts/record_traces.py RUN --control CONTROL --tables {len(cases)}",
-            "tables": len(cases),
-            "scores": _measure(run, checkpoint.load(args.control), cases),
-        }
-    return saved
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", metavar="RUN", type=Path, help="a run of train.py, with its default settings")
-    parser.add_argument("--control", metavar="CONTROL", help="the same with --model gpt2, for lesson 7's measurements")
     parser.add_argument("--data", metavar="DIR", help="as in train.py")
-    parser.add_argument("--tables", type=positive, default=30, metavar="N", help="validation tables to measure (30)")
+    parser.add_argument("--tables", type=positive, default=20, metavar="N", help="validation tables to measure (20)")
     args = parser.parse_args()
     with command():
-        rounded = json.loads(json.dumps(_record(args)), parse_float=lambda text: round(float(text), 3))
+        saved = _record(args.run, args.data, args.tables)
+        rounded = json.loads(json.dumps(saved), parse_float=lambda text: round(float(text), 3))
         write_text(ROOT / "notebooks" / "traces.json", json.dumps(rounded, separators=(",", ":")) + "\n")
-        plots.draw(recorded()[1]["a stranger"]).savefig(ROOT / "docs" / "trace.png", dpi=90)
+        # The README quotes this sentence. After recording, read it against its table.
+        plots.draw(recorded()[1]["new country"]).savefig(ROOT / "docs" / "trace.png", dpi=90)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ import corpus
 import explain
 import practice
 import solutions
-import tiny
 from exercises import check
 
 ROOT = Path(__file__).parent.parent
@@ -44,7 +43,7 @@ def test_a_notebook_runs_offline(lesson, uploaded):
     run_notebook(lesson - 1, uploaded)
 
 
-@pytest.mark.parametrize("lesson", [2])
+@pytest.mark.parametrize("lesson", [2, 7])
 def test_a_notebook_needs_only_gpt2(lesson, real_folder, uploaded, monkeypatch):
     monkeypatch.setenv("FEWSHOT_NLG_CACHE", str(real_folder.parent.parent))
     run_notebook(lesson - 1, uploaded)
@@ -96,9 +95,9 @@ def test_recording_measures_each_part_and_leaves_the_model_whole(trained):
     record_traces = pytest.importorskip("record_traces")
     cases = corpus.from_practice("humans").valid[:3]
     before = {name: weight.clone() for name, weight in trained.model.state_dict().items()}
-    scores = record_traces._measure(trained, tiny.untrained("gpt2")[0], cases)
+    scores = record_traces._measure(trained, cases)
     whole = scores["whole model"]
-    assert whole["same_sentence"] == 3 and scores["control"]["same_sentence"] == scores["control"]["name_exact"] == 0
+    assert whole["same_sentence"] == 3 and scores["switch held shut"]["name_exact"] < whole["name_exact"]
     assert scores["no hint from GPT-2"] == whole  # a tiny model has no such hint
     assert scores["no learned attention"]["pointer_right"] < whole["pointer_right"]
     assert scores["switch held shut"]["matched_surprise"] > whole["matched_surprise"]
@@ -210,4 +209,4 @@ def test_exercises_are_numbered_in_reading_order():
         headings = re.findall(r"## Exercise (\S+):", text)
         assert headings == re.findall(r'check\("(.*?)"', text) == [f"{lesson}.{i + 1}" for i in range(len(headings))]
         found += headings
-    assert found == list(EXERCISES)[:-1]
+    assert found == list(EXERCISES)
