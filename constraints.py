@@ -2,10 +2,11 @@
 
 The mixture picks each byte pair alone, so it can splice 1,200 from 1,000 and 2,200, or give a
 date of birth again as a date of death. The search therefore takes a token only if the sentence
-can still keep two rules:
+can still keep three rules:
 
 1. A number is a whole number of the table, said no more often than the table holds it.
 2. Nothing is said twice, unless the table has it twice.
+3. What the table denies, as in "cordless: not cordless", is said only after a negation.
 """
 
 import re
@@ -16,6 +17,9 @@ from tiktoken import Encoding
 
 import facts
 
+_NEGATIONS = {"not", "no", "non", "never", "cannot", "without", "t"}  # the last is what is left of "isn't"
+_REACH = 6  # how many terms back a negation may stand
+
 
 class Rules:
     """The rules for one table, given as the text that the model reads. `free` terms may be said at will."""
@@ -24,15 +28,22 @@ class Rules:
         self._table = table
         self._held = facts.terms(table)
         self._free = set(free)
+        denial = r" ([^:;]+): not \1;"  # as style.py writes a no
+        denied = facts.terms(" ".join(re.findall(denial, table, re.IGNORECASE)))
+        elsewhere = facts.terms(re.sub(denial, "", table, flags=re.IGNORECASE))
+        self._denied = {word for word in denied if len(word) > 3 and word not in elsewhere}
         self._spellings = sorted({*re.findall(facts._TERM, table.lower()), *self._held, *free})  # "07" and "7"
         self._tokenizer = tokenizer
 
     def kept_by(self, sentence: str) -> bool:
-        """Whether a finished sentence keeps both rules."""
+        """Whether a finished sentence keeps all the rules."""
         loops = re.findall(r"(\W{1,6})\1\1", sentence)  # of punctuation, as in "- - -"
         if any(3 * marks not in self._table for marks in loops):
             return False
         said = facts.terms(sentence)
+        for i, term in enumerate(said):
+            if term in self._denied and _NEGATIONS.isdisjoint(said[max(i - _REACH, 0) : i]):
+                return False
         return set(facts.overused(said, self._held)) <= self._free and not facts.stutters(said, self._held)
 
     def next_tokens(self, ids: list[int], likeliest: Sequence[int], count: int) -> list[int]:

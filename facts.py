@@ -105,13 +105,20 @@ def usual_words(pairs: Sequence[Pair]) -> list[str]:
     return sorted(word for word, count in sentences.items() if count >= 2 and not word.isdigit())
 
 
+def _names_subject(table: Table, sentence: str) -> bool:
+    """In full, as one of the table's cells does: "James Bannister" will do for "Jimmy Bannister"."""
+    subject = {word for word in words(_subject(table)) if not word.isdigit()} or set(words(_subject(table)))
+    cells = [set(words(value)) for value in table.values()]
+    return not subject or any(cell & subject and cell <= set(words(sentence)) for cell in cells)
+
+
 def doubts(table: Table, sentence: str, usual: Collection[str], free: Collection[str]) -> list[str]:
     """Reasons to check a sentence against its table, in a few words each."""
     found = [f"number not in the table: {number}" for number in number_faults(table, sentence, free)]
     if usual:  # a run of format 1 did not keep them
         rare = [word for word in unsupported(table, sentence, usual) if not word.isdigit()]
         found += [f"word not in the table: {word}" for word in dict.fromkeys(rare)]
-    if not set(words(_subject(table))) <= set(words(sentence)):
+    if not _names_subject(table, sentence):
         found.append("name missing")
     if repeats(table, sentence):
         found.append("repeats itself")

@@ -26,7 +26,7 @@ from tables import Record, Table, clean_all
 
 _ROWS = 64  # tables times beams, decoded at once
 _CHUNK = 1024  # tables tokenised at once, so that memory does not grow with the input
-_UNSURE = 0.4  # the probability under which a word from outside the table is a guess
+_UNSURE = 0.5  # the probability under which a word from outside the table is a guess
 
 
 @dataclass(frozen=True)
@@ -120,8 +120,12 @@ class Run:
         warn_of_cut(cut, len(tables))
         return [sentences[i] for i in range(len(tables))]
 
+    def _known(self, table: Table) -> Table:
+        """The whole table, in the words that the sentence may use."""
+        return {name: self.style._spell_dates(value) for name, value in self.style.table(table).items()}
+
     def _reviewed(self, table: Table, sentence: str, doubts: list[str]) -> Reviewed:
-        doubts = facts.doubts(self.style.table(table), sentence, self.style.usual, self.style.free) + doubts
+        doubts = facts.doubts(self._known(table), sentence, self.style.usual, self.style.free) + doubts
         return Reviewed(sentence, "; ".join(doubts))
 
     @torch.no_grad()
@@ -135,10 +139,11 @@ class Run:
         with hardware.mixed_precision(self.device):
             output = self.model.eval()(batch, force)
         probabilities = output.log_p(batch.targets[..., None]).exp().flatten().tolist()
+        known = self._known(table)
         bounds = [*word_starts(ids, self.tokenizer), len(ids)]
         for start, stop in pairwise(bounds):
             word = self.text(ids[start:stop])
-            guessed = len(word) > 3 and facts.unsupported(self.style.table(table), word, ())
+            guessed = len(word) > 4 and facts.unsupported(known, word, ())  # "with" or "from" is only phrasing
             if guessed and math.prod(probabilities[start:stop]) < _UNSURE:
                 doubts.append(f"unsure of: {word}")
         return doubts

@@ -97,11 +97,13 @@ class Style:
             return name
         if name in self.yes_or_no and value.lower() in _NO:
             return f"not {name}"
-        if self.spelled_dates:
-            value = re.sub(_ISO_DATE, _spell_date, value)
+        value = self._spell_dates(value)
         if name in self.shortened:
             value = " ".join(value.split()[:_SHORTENED_TO])
         return value
+
+    def _spell_dates(self, text: str) -> str:
+        return re.sub(_ISO_DATE, _spell_date, text) if self.spelled_dates else text
 
     def _natural(self, text: str, tokenizer: Encoding) -> str:
         """Closer to what GPT-2 was trained on, and with the same tokens for a word wherever it stands."""

@@ -72,12 +72,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--test-size", type=positive, default=200, metavar="N", help="judge at most N (200)")
     parser.add_argument("--judge", default=_JUDGE, metavar="DIR", help=f"a folder or a huggingface.co name ({_JUDGE})")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--each", action="store_true", help="also list each sentence, with its probability")
+    parser.add_argument("--each", action="store_true", help="also list each sentence, its check and its probability")
     args = parser.parse_args(argv)
     with command():
         device, cases = hardware.choose_device(args.device), _cases(checkpoint.read_source(args.run), args)
         run, cases = checkpoint.load(args.run, device), cases[: args.test_size]
-        sentences = run.describe([case.table for case in cases])
+        reviews = run.review([case.table for case in cases])
+        sentences = [review.sentence for review in reviews]
         cases = scoring.styled(run, cases)
         probabilities = _contradiction(cases, sentences, args.judge, device)
         contradicted = [p for p in probabilities if p > 0.5]
@@ -85,7 +86,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         result |= scoring.overlap(sentences, [case.references for case in cases])
         result |= facts.count(cases, [[sentence] for sentence in sentences], run.style.free)
         if args.each:
-            result["each"] = list(zip(sentences, probabilities, strict=True))
+            result["each"] = [[*review, p] for review, p in zip(reviews, probabilities, strict=True)]
         print(json.dumps(result))
 
 

@@ -44,6 +44,11 @@ def can_write(sentence, table, tokenizer, free=()):
         ("job: musician, producer", "Al is a musician, record producer, and musician.", False),
         ("name: Al", "Al is in a pub and is in a pub.", False),
         ("name: Al", "Al ( – – – ) is a poet.", False),
+        (" name: Al; cordless: not cordless;", "Al is a cordless mixer.", False),
+        (" name: Al; cordless: not cordless;", "Al is a corded mixer, and isn't cordless.", True),
+        (" name: Al; cordless: cordless;", "Al is a cordless mixer.", True),
+        (" oven safe: not oven safe; child safe: child safe;", "It is child safe.", True),
+        (" oven safe: not oven safe; child safe: child safe;", "It is safe in the oven.", False),
         ("name: Wow!!!", "Wow!!! is a song.", True),
         ("name: Duran Duran", "Duran Duran are a band.", True),
         ("name: Duran Duran", "Duran Duran Duran are a band.", False),
@@ -148,6 +153,12 @@ def test_reasons_to_doubt_a_sentence(sentence, doubts):
     assert facts.doubts(table, sentence, ["the", "is", "a", "of"], []) == doubts
 
 
+def test_another_name_from_the_table_will_do():
+    table = {"name": "Jim Day 300", "full name": "James Day", "power": "300 W"}
+    assert facts.doubts(table, "James Day sings.", [], []) == []
+    assert facts.doubts(table, "Jim has 300 W.", [], []) == ["name missing"]
+
+
 def test_a_review_has_the_same_sentences_and_names_a_cut_table(trained):
     tables = [tiny.untrained(shots=1)[1][0].table, {"name": "bo", "height": "cm " * 400}]
     reviewed = trained.review(tables)
@@ -163,3 +174,12 @@ def test_a_guess_is_doubted_and_a_sure_word_is_not(trained):
 
     assert doubts("kalo dimu is an italian striker who plays for rimo .") == []
     assert doubts("kalo dimu is an italian chemist who plays for rimo .")[0] == "unsure of: chemist"
+
+
+def test_the_month_of_an_iso_date_is_the_tables(trained):
+    run = replace(trained, style=replace(trained.style, spelled_dates=True, usual=["of"]))
+    checks = [
+        run._reviewed({"name": "bo", "made": "2023-09-11"}, f"bo of {month}", []).check
+        for month in ("september", "october")
+    ]
+    assert checks == ["", "word not in the table: october"]
