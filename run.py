@@ -143,7 +143,9 @@ class Run:
         bounds = [*word_starts(ids, self.tokenizer), len(ids)]
         for start, stop in pairwise(bounds):
             word = self.text(ids[start:stop])
-            guessed = len(word) > 4 and facts.unsupported(known, word, ())  # "with" or "from" is only phrasing
+            # "with" is only phrasing, and so is a word that leads up to a number, such as "costs".
+            phrasing = len(word) <= 4 or re.search(r"\d", self.text(ids[stop : stop + 3]))
+            guessed = not phrasing and facts.unsupported(known, word, ())
             if guessed and math.prod(probabilities[start:stop]) < _UNSURE:
                 doubts.append(f"unsure of: {word}")
         return doubts

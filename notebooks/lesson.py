@@ -34,6 +34,7 @@ EXPERIMENTS = {  # a table, and the p_copy to force
     "no birth date": ({name: value for name, value in STRANGER.items() if name != "birth date"}, None),
     "a painter": (_PAINTER | {"birth place": "graz , austria", "occupation": "painter"}, None),
     "a name alone": ({"name": STRANGER["name"]}, None),
+    "table 2": (TABLE, None),  # the paper's own example, to compare with
 }
 _TEMPTING = [  # each lacks something that a biography usually has
     {"name": "ilka varnemo", "death date": "14 january 1987", "occupation": "painter"},

@@ -2,7 +2,7 @@
 
 python scripts/record_traces.py RUN --data DIR
 
-Sentences are recorded for made-up tables only. Of the validation tables, only scores are kept.
+Sentences are recorded for made-up tables and the paper's example. Of the validation tables, only scores are kept.
 """
 
 import argparse

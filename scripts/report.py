@@ -115,7 +115,7 @@ def _headline(records: list[Record]) -> str:
     def bleu(system: str) -> list[str]:
         return [_mean([r["bleu"] for r in cell(records, system, shots)]) for shots in (50, 200)]
 
-    theirs = [paper.figures("humans", FULL, shots)[0] for shots in (50, 200)]
+    theirs = [str(paper.figures("humans", FULL, shots)[0]) for shots in (50, 200)]
     rows = [["The default run", *bleu(FULL)], ["A fixed template", *bleu("template")], ["The paper", *theirs]]
     return _table(["Humans, BLEU-4", "50 pairs", "200 pairs"], rows)
 
