@@ -63,6 +63,10 @@ class Corpus:
             raise InputError(f"{self.origin}: has no {split} split")
         return cases
 
+    def _for_tuning(self, shots: int) -> "Corpus":
+        """Validation goes on into the training lines that neither this run nor one of 200 shots has seen."""
+        return replace(self, valid=self.valid + _single(self.train[max(shots, 200) :]))
+
     def hash(self) -> str:
         """Of the content, so a copy saved with other line ends has the same hash."""
         return hashlib.sha256(json.dumps([self.train, self.valid, self.test]).encode()).hexdigest()[:16]

@@ -55,13 +55,10 @@ def _contradiction(cases: Sequence[Case], sentences: Sequence[str], judge: str, 
 
 
 def _cases(source: Source, args: argparse.Namespace) -> list[Case]:
-    """Validation goes on into the training lines that no run of up to 200 shots has seen."""
     if not source.domain:
         raise InputError(f"{args.run}: the judge takes a run that was trained with --domain")
     found = corpus.find(source.domain, args.data, practise=False)
-    if args.split == "test":
-        return found.cases("test")
-    return found.cases("valid") + found.cases("train")[max(source.shots, 200) :]
+    return found._for_tuning(source.shots).cases(args.split)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

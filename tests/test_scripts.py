@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import ablate
 import checkpoint
 import corpus
 import practice
@@ -116,3 +117,22 @@ def test_the_benchmark_by_hand_with_a_scripted_clock(tiny_folder, data_folder, c
     assert result["decode"]["ours"]["per_second"] == 1.5  # 3 tables in 2 seconds
     for task in "train", "decode":
         assert (result[f"{task}_speedup"], result[f"{task}_speedup_matched"]) == pytest.approx((5, 1.5))
+
+
+def test_an_ablation_trains_with_its_changes_and_scores_on_validation(tiny_folder, data_folder, monkeypatch, capsys):
+    trained = []
+    monkeypatch.setattr(ablate.train, "fit", lambda run, pairs: trained.append(run.settings))
+    ablate.main(f"--data {data_folder} --gpt2 {tiny_folder} --shots 4 epochs=9 recase=false".split())
+    assert (trained[0].epochs, trained[0].recase, trained[0].natural) == (9, False, True)
+    assert "Scored on all 3 valid tables" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("change", ["epoch=3", "epochs=true", "epochs=three", "epochs"])
+def test_an_ablation_refuses_what_is_no_setting(refused, change):
+    assert change in refused(ablate.main, change)
+
+
+@pytest.mark.parametrize(("shots", "first"), [(50, 200), (300, 300)])
+def test_tuning_uses_no_line_that_was_trained_on(shots, first):
+    data = corpus.from_practice("humans")
+    assert data._for_tuning(shots).valid == data.valid + [(table, [text]) for table, text in data.train[first:]]
