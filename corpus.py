@@ -117,6 +117,24 @@ def read_pairs(path: str | Path, text_column: str) -> list[Pair]:
     return [pair for _, its_pairs in _rows_and_pairs(path, text_column) for pair in its_pairs]
 
 
+def _read_unpaired(path: str | Path, test: list[Case]) -> list[str]:
+    """Sentences without tables, one a line. Those of the test split are left out, however they are spaced or cased."""
+    lines = [(number, line) for number, line in enumerate(read_lines(path), 1) if line]
+    sentences = [clean({"text": line}, f"{path}, line {number}").get("text", "") for number, line in lines]
+    sentences = [sentence for sentence in sentences if _letters(sentence)]
+    tested = {_letters(reference) for case in test for reference in case.references}
+    kept = [sentence for sentence in sentences if _letters(sentence) not in tested]
+    if not kept:
+        raise InputError(f"{path}: holds no sentences" + (" but those of the test split" if sentences else ""))
+    if len(kept) < len(sentences):
+        note(f"{path}: left out {len(sentences) - len(kept)} of {len(sentences)} sentences, as the test split has them")
+    return kept
+
+
+def _letters(sentence: str) -> str:
+    return re.sub(r"-[lr][rsc]b-|\W", "", sentence.lower())
+
+
 def _rows_and_pairs(path: str | Path, text_column: str) -> list[tuple[Row, list[Pair]]]:
     column = attribute_name(text_column)
     rows = [row for row in read_rows(path) if row.table]

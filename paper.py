@@ -39,10 +39,14 @@ _FIGURES: dict[str, dict[str, tuple[_Row, _Row]]] = {  # BLEU-4 and ROUGE-4 at e
 }
 
 
-def system(model: str, copy_weight: float) -> str:
-    """The row of a results table that a run belongs to."""
-    usual = copy_weight == 0.7 or not model.startswith("switch")
-    return model if usual else f"{model} --copy-weight {copy_weight:g}"
+def system(model: str, copy_weight: float, unpaired: int = 0) -> str:
+    """The row of a results table that a run belongs to. In the paper, only Pivot has unpaired sentences."""
+    name = model
+    if copy_weight != 0.7 and model.startswith(("switch", "pivot")):
+        name += f" --copy-weight {copy_weight:g}"
+    if unpaired and model != "pivot":
+        name += " --unpaired"
+    return name
 
 
 def comparable(domain: str, test_split: int) -> bool:

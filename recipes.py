@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-MODELS = ("switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original", "template")
+MODELS = ("switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original", "pivot", "template")
 RECIPES = ("default", "paper", "basic")
 
 
@@ -39,10 +39,12 @@ class Settings:
     shorten: bool = True  # read three words of an infobox's hardly quoted attributes
     constrain: bool = True  # keep the rules of constraints.py
     format_1_patterns: bool = False  # only for a template that was saved with them, see templates.py
+    # With --unpaired
+    pseudo_pairs: int = 1500  # the most that are made, see pivot.py; they are trained on once
 
     @property
     def has_switch(self) -> bool:
-        return self.model.startswith("switch")
+        return self.model.startswith("switch") or self.model == "pivot"
 
 
 # What --recipe basic changes.
@@ -68,7 +70,8 @@ _PAPER: dict[str, Any] = _BASIC | {
 
 # What the config.json of a format 1 run lacks, with the values that give its old behaviour.
 _FORMAT_1: dict[str, dict[str, Any]] = {
-    "settings": {"natural": False, "shorten": False, "constrain": False, "format_1_patterns": True},
+    "settings": {"natural": False, "shorten": False, "constrain": False, "format_1_patterns": True, "pseudo_pairs": 0},
+    "data": {"unpaired": 0},
     "style": {
         "shortened": [],
         "ranked": [],
@@ -88,9 +91,9 @@ def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200
         settings = replace(settings, frozen_layers=layers // 2, learning_rate=1.5e-4)
     if model == "switch-scratch":
         settings = replace(settings, frozen_layers=0, epochs=10, learning_rate=3e-4)
-    if "lstm" in model:
+    if "lstm" in model or model == "pivot":
         settings = replace(settings, ask_generator=False, dropout=0.3, batch_size=8, new_learning_rate=3e-3)
-        settings = replace(settings, epochs={"switch-lstm": 12, "lstm-original": 24, "lstm": 48}[model])
+        settings = replace(settings, epochs={"switch-lstm": 12, "lstm-original": 24, "lstm": 48, "pivot": 4}[model])
     if recipe == "basic":
         settings = replace(settings, **_BASIC)
     if recipe == "paper":

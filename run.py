@@ -19,6 +19,7 @@ from constraints import Rules
 from data import MAX_CONTEXT, Example, collate, encode
 from gpt2 import GPT2Config
 from model import CopyModel
+from pivot import _Pivot
 from recipes import Settings
 from search import beam_search
 from style import Style
@@ -39,6 +40,7 @@ class Source:
     hash: str = ""
     shots: int = 0
     text_column: str = ""
+    unpaired: int = 0  # how many sentences without tables
 
 
 class Reviewed(NamedTuple):
@@ -66,7 +68,12 @@ class Run:
         return self.model.generator.wte.weight.device
 
     def encode(self, table: Table, sentence: str = "") -> Example:
-        return encode(*self.style.for_model(table, sentence, self.tokenizer), self.tokenizer)
+        table, sentence = self.style.for_model(table, sentence, self.tokenizer)
+        example = encode(table, sentence, self.tokenizer)
+        if isinstance(self.network, _Pivot):
+            key_facts = self.network.key_facts(table, self.tokenizer)
+            return encode(key_facts, sentence, self.tokenizer)._replace(cut=example.cut)
+        return example
 
     def decode(self, examples: Sequence[Example], force: float | None = None) -> list[list[int]]:
         """The sentences of one batch, as token ids."""

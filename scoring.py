@@ -49,7 +49,7 @@ def score(run: Run, corpus: Corpus, split: str = "test", size: int = TEST_SIZE) 
     if corpus.kind == "practice":
         scores["note"] = "made-up practice data: not comparable with the paper's scores"
     elif run.source.kind != "practice" and split == "test" and paper.comparable(corpus.domain, len(corpus.test)):
-        system = paper.system(run.settings.model, run.settings.copy_weight)
+        system = paper.system(run.settings.model, run.settings.copy_weight, run.source.unpaired)
         scores["paper_bleu"], scores["paper_rouge_4"] = paper.figures(corpus.domain, system, run.source.shots)
     return scores, sentences
 

@@ -17,6 +17,7 @@ from generator import Generator, GPT2Generator
 from gpt2 import GPT2
 from guide import Guide
 from model import CopyModel
+from pivot import _Pivot
 from recipes import Settings
 from run import Run, Source
 
@@ -46,6 +47,8 @@ def build(settings: Settings, gpt2: GPT2) -> CopyModel:
     guide = None
     if settings.coverage or settings.ask_generator:
         guide = Guide(generator.width, settings.coverage, settings.ask_generator)
+    if settings.model == "pivot":
+        return _Pivot(generator, settings.hidden, guide)
     model = CopyModel(generator, settings.hidden, guide)
     if not settings.has_switch:
         model.switch = NoSwitch()
@@ -62,7 +65,7 @@ def _generator(settings: Settings, gpt2: GPT2) -> Generator:
         embedding = nn.Embedding(gpt2.config.vocab_size, settings.hidden)
         nn.init.normal_(embedding.weight, std=0.1)
         return LSTMGenerator(embedding, settings.hidden, settings.dropout)
-    if "lstm" in settings.model:
+    if "lstm" in settings.model or settings.model == "pivot":
         return LSTMGenerator(gpt2.wte, settings.hidden, settings.dropout)
     for layer in gpt2.h[gpt2.frozen :].modules():
         if isinstance(layer, nn.Dropout):

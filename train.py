@@ -31,12 +31,13 @@ import explain
 import generate
 import gpt2_loader
 import hardware
+import pivot
 import recipes
 import scoring
 import systems
 import templates
 from corpus import Pair
-from data import MAX_SENTENCE, Example, collate
+from data import MAX_SENTENCE, Example, collate, encode
 from files import write_text
 from model import CopyModel, generator_loss, loss_terms
 from recipes import Settings
@@ -131,21 +132,43 @@ def _stop_unless_finite(loss: Tensor, norm: Tensor, scaler: torch.amp.GradScaler
     )
 
 
-def fit(run: Run, pairs: Sequence[Pair]) -> list[tuple[float, float]]:
-    """Train a run on its pairs, showing progress. Returns the word loss and the copy loss of each update."""
+def fit(run: Run, pairs: Sequence[Pair], unpaired: Sequence[str] = ()) -> list[tuple[float, float]]:
+    """Train a run, showing progress. Returns the word loss and the copy loss of each update on the pairs."""
     if run.network is None:
         return []
-    examples = _examples(run, pairs)
-    show = progress("training", count_steps(len(examples), run.settings))
+    if isinstance(run.network, pivot._Pivot):
+        whole = [encode(*pair, run.tokenizer) for pair in _as_read(run, pairs)]
+        run.network.train_tagger(whole, run.settings.seed)
+    if unpaired:  # not in the paper
+        once = replace(run.settings, epochs=1, batch_size=_AT_ONCE)
+        _show_steps(run, _pseudo_examples(run, pairs, unpaired), once, "training on pseudo-pairs")
+    return _show_steps(run, _examples(run, pairs), run.settings, "training")
+
+
+def _show_steps(run: Run, examples: Sequence[Example], settings: Settings, label: str) -> list[tuple[float, float]]:
+    show = progress(label, count_steps(len(examples), settings))
     curve = []
-    for losses in steps(run.model, examples, run.settings):
+    for losses in steps(run.model, examples, settings):
         curve.append((losses.words.item(), losses.copy.item()))
         recent = curve[-20:]
         details = f"word loss {fmean(words for words, _ in recent):.3f}"
-        if run.settings.has_switch:
+        if settings.has_switch:
             details += f"  copy loss {fmean(copy for _, copy in recent):.3f}"
         show(len(curve), details)
     return curve
+
+
+def _as_read(run: Run, pairs: Sequence[Pair]) -> list[Pair]:
+    return [Pair(*run.style.for_model(table, sentence, run.tokenizer)) for table, sentence in pairs]
+
+
+def _pseudo_examples(run: Run, pairs: Sequence[Pair], unpaired: Sequence[str]) -> list[Example]:
+    styled = [Pair({}, run.style.text(run.style.reference(sentence))) for sentence in unpaired]
+    sentences = [sentence for _, sentence in _as_read(run, styled)]
+    made = pivot._pseudo_pairs(sentences, _as_read(run, pairs))
+    if run.settings.model == "pivot":
+        made = pivot._with_noise(made, run.settings.seed)
+    return [encode(*pair, run.tokenizer) for pair in made]
 
 
 def _examples(run: Run, pairs: Sequence[Pair]) -> list[Example]:
@@ -160,6 +183,8 @@ def _examples(run: Run, pairs: Sequence[Pair]) -> list[Example]:
 
 # The rest is the command: flags, folders and scores.
 
+_SETTINGS = "seed", "epochs", "copy_weight", "pseudo_pairs"  # the flags that change a recipe
+
 
 def _train(args: argparse.Namespace) -> None:
     # Whatever can be refused is refused before GPT-2 loads.
@@ -171,6 +196,7 @@ def _train(args: argparse.Namespace) -> None:
     else:
         data = corpus.find(args.domain, args.data)
     pairs = data.shots(args.shots or (len(data.train) if args.pairs else 200))
+    unpaired = corpus._read_unpaired(args.unpaired, data.test) if args.unpaired else []
     if args.model == "template" and data.domain not in templates.PATTERNS:
         raise InputError(f"--model template has patterns only for {', '.join(templates.PATTERNS)}")
     name = Path(args.pairs).stem if args.pairs else Path(args.domain).name
@@ -181,10 +207,13 @@ def _train(args: argparse.Namespace) -> None:
         note(f"{args.pairs}: {len(data.test)} tables are held out for scoring. --all trains on them too")
 
     gpt2, tokenizer = gpt2_loader.load(args.gpt2)
-    given = {name: vars(args)[name] for name in ("seed", "epochs", "copy_weight") if vars(args)[name] is not None}
+    given = {name: vars(args)[name] for name in _SETTINGS if vars(args)[name] is not None}
     settings = replace(recipes.choose(args.model, args.recipe, len(pairs), gpt2.config.n_layer), **given)
+    if len(unpaired) > settings.pseudo_pairs:
+        note(f"{args.unpaired}: training on the first {settings.pseudo_pairs:,} of {len(unpaired):,} sentences")
+        unpaired = unpaired[: settings.pseudo_pairs]
     text_column = args.text_column if args.pairs else ""
-    source = Source(data.kind, data.origin, data.domain, data.hash(), len(pairs), text_column)
+    source = Source(data.kind, data.origin, data.domain, data.hash(), len(pairs), text_column, len(unpaired))
     run = systems.new_run(settings, pairs, gpt2, tokenizer, source)
     del gpt2  # a baseline keeps only its embedding
     if args.pairs:
@@ -194,7 +223,7 @@ def _train(args: argparse.Namespace) -> None:
         checkpoint.check_room(checkpoint.first_free(wanted), size)
         note(f"Training {args.model} on {len(pairs)} pairs for {settings.epochs} epochs: {hardware.summary(device)}")
         run.model.to(device)
-    curve = fit(run, pairs)
+    curve = fit(run, pairs, unpaired)
     out = checkpoint.save_in_first_free(run, wanted)
     if args.out and out != wanted:
         note(f"warning: another run has taken {wanted} meanwhile")
@@ -237,6 +266,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     rows = parser.add_mutually_exclusive_group()
     rows.add_argument("--shots", type=positive, metavar="N", help="pairs to train on (200, or nine tenths of --pairs)")
     rows.add_argument("--all", action="store_true", help="train on every row of --pairs, and hold none out to score")
+    parser.add_argument("--unpaired", metavar="FILE", help="sentences without tables, one a line, to train on first")
+    parser.add_argument("--pseudo-pairs", type=positive, metavar="N", help="use at most N of them (1500)")
     parser.add_argument(
         "--model", choices=recipes.MODELS, default="switch-gpt2", help="default: GPT-2 with the copy switch"
     )
@@ -260,7 +291,13 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error("--seed must be from 0 to 2^63 - 1")
     if not 0 <= (args.copy_weight or 0) < math.inf:
         parser.error("--copy-weight must be a number of 0 or more")
-    if args.copy_weight and not args.model.startswith("switch"):
+    if args.model == "pivot" and not args.unpaired:
+        parser.error("--model pivot needs --unpaired FILE: its second stage learns from sentences without tables")
+    if args.model == "template" and args.unpaired:
+        parser.error("--unpaired needs a model that trains, and a template does not")
+    if args.pseudo_pairs and not args.unpaired:
+        parser.error("--pseudo-pairs goes with --unpaired")
+    if args.copy_weight and not Settings(args.model).has_switch:
         parser.error(f"--copy-weight needs a switch, and {args.model} has none")
     with command():
         _train(args)

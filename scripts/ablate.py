@@ -43,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     same.add_argument("--domain", default="humans")
     same.add_argument("--data", metavar="DIR")
     same.add_argument("--shots", type=positive, default=200, metavar="N")
+    same.add_argument("--unpaired", metavar="FILE")
     same.add_argument("--model", choices=recipes.MODELS[:-1], default="switch-gpt2")
     same.add_argument("--recipe", choices=recipes.RECIPES, default="default")
     same.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT)
@@ -56,8 +57,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         source = Source(data.kind, data.origin, data.domain, data.hash(), args.shots)
         run = systems.new_run(replace(settings, **dict(args.changes)), pairs, gpt2, tokenizer, source)
         run.model.to(device)
-        train.fit(run, pairs)
-        scores, _ = scoring.score(run, data._for_tuning(args.shots), "valid", args.test_size)
+        data = data._for_tuning(args.shots)
+        unpaired = corpus._read_unpaired(args.unpaired, data.valid + data.test) if args.unpaired else []
+        train.fit(run, pairs, unpaired[: run.settings.pseudo_pairs])
+        scores, _ = scoring.score(run, data, "valid", args.test_size)
         print(scoring.report(scores))
 
 

@@ -1,6 +1,7 @@
 """Run a grid of domains, systems, shots and seeds, and add a record of each run to results/runs.jsonl.
 
-python scripts/reproduce.py --data DIR                  # all that docs/results.md shows
+python scripts/reproduce.py --data DIR                  # what docs/results.md shows
+python scripts/reproduce.py --data DIR --unpaired FILE  # and its runs with sentences that have no tables
 python scripts/reproduce.py --domains books songs       # or a grid of your own
 
 Finished cells are skipped, so it can be stopped and started again.
@@ -33,7 +34,8 @@ from files import read_json, read_lines, write_text
 
 Record = dict[str, Any]
 NO_COPY_LOSS = "no-copy-loss"
-SYSTEMS = ("switch-gpt2", NO_COPY_LOSS, *recipes.MODELS[1:])
+SYSTEMS = ("switch-gpt2", NO_COPY_LOSS, *(model for model in recipes.MODELS[1:] if model != "pivot"))
+_PASSED = "data", "gpt2", "device", "epochs", "test_size", "unpaired"  # on to train.py
 
 
 class Cell(NamedTuple):
@@ -60,11 +62,14 @@ def grid(
     return cells
 
 
-def _published() -> list[Cell]:
+def _published(unpaired: bool = False) -> list[Cell]:
+    if unpaired:
+        return [*grid(["humans", "wikibio"], ["pivot"], shots=[50, 200]), *grid(systems=["switch-gpt2"], shots=[50])]
     return [
         *grid(systems=["switch-gpt2"], shots=[200, 50], seeds=range(3)),
         *grid(systems=["gpt2"], shots=[50], seeds=range(3)),
-        *grid(["humans", "books", "songs"], ["template"], shots=[50, 200]),
+        *grid(systems=["template"], shots=[50, 200]),
+        *grid(["books", "songs"], ["switch-gpt2", "gpt2", "switch-lstm", "template"], shots=[50, 200]),
         *grid(systems=("switch-gpt2", "gpt2", NO_COPY_LOSS), shots=[200], seeds=range(3), recipe="basic"),
         *grid(recipe="basic"),
         *grid(["wikibio"], ["switch-gpt2"], recipe="basic"),
@@ -102,7 +107,7 @@ def _name(gpt2: str) -> str:
 
 def _run(cell: Cell, folder: Path, args: argparse.Namespace) -> Record:
     """train.py itself, in its own process, so that the time is what a user waits."""
-    flags = cell._asdict() | {key: vars(args)[key] for key in ("data", "gpt2", "device", "epochs", "test_size")}
+    flags = cell._asdict() | {key: vars(args)[key] for key in _PASSED}
     argv = [f"--{key.replace('_', '-')}={value}" for key, value in flags.items() if value is not None]
     commit, start = _commit(), time.monotonic()
     if subprocess.run([sys.executable, ROOT / "train.py", *argv, "--out", folder]).returncode:
@@ -122,7 +127,7 @@ def _run(cell: Cell, folder: Path, args: argparse.Namespace) -> Record:
     )
     record = cell._asdict() | {key: scores[key] for key in kept} | {"epochs": run.settings.epochs, "seconds": seconds}
     record |= {"hardware": hardware.summary(hardware.choose_device(args.device)), "commit": commit}
-    record["gpt2"] = _name(args.gpt2)
+    record |= {"gpt2": _name(args.gpt2), "unpaired": run.source.unpaired}
     if cell.domain == "humans":
         record["table_2"] = run.describe([practice.TABLE_2])[0]
     return json.loads(json.dumps(record), parse_float=lambda text: round(float(text), 4))
@@ -131,7 +136,7 @@ def _run(cell: Cell, folder: Path, args: argparse.Namespace) -> Record:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--domains", nargs="+", help="default: humans")
-    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, help="default: all")
+    parser.add_argument("--systems", nargs="+", choices=[*SYSTEMS, "pivot"], help="default: all but pivot")
     parser.add_argument("--shots", nargs="+", type=positive, help="default: 50 100 200 500")
     parser.add_argument("--seeds", nargs="+", type=int, help="default: 0")
     parser.add_argument("--recipe", choices=recipes.RECIPES)
@@ -139,6 +144,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the run folders there (500 MB each)")
     passed = parser.add_argument_group("passed on to train.py")
     passed.add_argument("--data", metavar="DIR")
+    passed.add_argument("--unpaired", metavar="FILE")
     passed.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT)
     passed.add_argument("--device", default="auto")
     passed.add_argument("--epochs", type=positive, metavar="N")
@@ -147,7 +153,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.epochs and args.results == parser.get_default("results"):
         parser.error("--epochs makes other systems than those of the results page: name a --results file")
     chosen = {key: vars(args)[key] for key in ("domains", "systems", "shots", "seeds", "recipe") if vars(args)[key]}
-    cells = list(dict.fromkeys(grid(**chosen) if chosen else _published()))
+    cells = list(dict.fromkeys(grid(**chosen) if chosen else _published(bool(args.unpaired))))
 
     with command():
         data = {domain: corpus.find(domain, args.data, practise=False) for domain in {cell.domain for cell in cells}}
@@ -157,6 +163,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         for number, cell in enumerate(cells, 1):
             wanted = cell._asdict() | tests[cell.domain] | ({"epochs": args.epochs} if args.epochs else {})
             finished = [old for old in read_records(args.results) if wanted.items() <= old.items()]
+            finished = [old for old in finished if bool(old.get("unpaired")) == bool(args.unpaired)]
             if any(old.get("gpt2", _name(args.gpt2)) == _name(args.gpt2) for old in finished):
                 continue
             name = "-".join(map(str, cell))

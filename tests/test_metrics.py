@@ -146,5 +146,5 @@ def test_a_word_is_common_only_by_other_tables_references():
         Case({"name": name}, [f"{name} is a {job}"]) for name, job in [("al", "poet"), ("bo", "poet"), ("cy", "vet")]
     ]
     assert facts.count(cases, [["al is a poet"], ["bob is a vet"], ["cy is a poet"]]) == pytest.approx(
-        {"quoted": 2 / 3, "unsupported": (1 + 2 + 0) / 3, "name_exact": 200 / 3}
+        {"quoted": 2 / 3, "unsupported": (1 + 2 + 0) / 3, "name_exact": 200 / 3, "number_faults": 0, "repeats": 0}
     )

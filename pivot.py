@@ -1,0 +1,181 @@
+"""Not the paper's model: Pivot (Ma et al., 2019), and learning from sentences that have no tables.
+
+Pivot works in two stages. A tagger chooses the table's key facts, and an encoder and decoder say them.
+The second stage needs no real tables, since a sentence's own content words are its key facts. Such
+pseudo-pairs can teach the full model too.
+
+Text here is as the model reads it (see style.py), and shapes are those of model.py.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from random import Random
+
+import torch
+import torch.nn.functional as F
+from tiktoken import Encoding
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from corpus import Pair
+from data import _MAX_NAME, MAX_POSITION, Batch, Example, _pad, collate, encode, tokenize
+from generator import Generator
+from guide import Guide
+from model import CopyModel
+from tables import Table
+
+_WORD = r"\w\.(?= )|\w+(?:[-'’.,/:]\w+)*|\S"  # an initial, a word or number, or a mark
+_ADDED = ""  # stands for the attribute of a word that the sentence adds to its table
+_OFTEN = 0.05  # of the pairs
+_GAP = 2  # how many function words or marks may stand inside a value, as in "Lord of the Rings"
+_NOISE = 0.1  # the chance that a cell is dropped, and that a stray one is added
+_TAGGER_WIDTH = 64
+_TAGGER_UPDATES = 100
+
+# ---- Pseudo-pairs ----
+
+
+def _attributes(table: Table, words: Sequence[str]) -> list[str]:
+    """For each word of a sentence, the attribute that it comes from, if a third of that value is quoted."""
+    values = {name: {w for w in re.findall(_WORD, value) if w[0].isalnum()} for name, value in table.items()}
+    share = {name: len(value.intersection(words)) / (len(value) + 1) for name, value in values.items()}
+    quoted = sorted((name for name in values if share[name] >= 1 / 3), key=share.__getitem__, reverse=True)
+    return [next((name for name in quoted if word in values[name]), _ADDED) for word in words]
+
+
+class _TableGuesser:
+    """Guesses the table behind a sentence, by naive Bayes over each word's neighbours. The pairs give the counts."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        sentences = [re.findall(_WORD, sentence) for _, sentence in pairs]
+        labels = [_attributes(table, words) for (table, _), words in zip(pairs, sentences, strict=True)]
+
+        # With no part-of-speech tagger, a function word is one that sentences often add to their tables.
+        # A name is never one: the model would learn to say "American" of anybody.
+        added: Counter[str] = Counter()
+        for words, names in zip(sentences, labels, strict=True):
+            added.update({word for word, name in zip(words, names, strict=True) if name == _ADDED})
+        self.function_words = {word for word in added if word.islower() and added[word] >= max(2, _OFTEN * len(pairs))}
+
+        self.words: Counter[str] = Counter()  # how many come from each attribute
+        self.seen: Counter[tuple[str, str]] = Counter()  # and how many of those had each clue
+        for words, names in zip(sentences, labels, strict=True):
+            for i, name in enumerate(names):
+                if name != _ADDED:
+                    self.words[name] += 1
+                    self.seen.update((name, clue) for clue in self._clues(words, i, names[:i]))
+
+    def _is_content(self, word: str) -> bool:
+        return word[0].isalnum() and word not in self.function_words
+
+    def _shape(self, word: str) -> str:
+        if word.isdigit():
+            return "0" * len(word)
+        if self._is_content(word):
+            return "Name" if word[0].isupper() else "word"
+        return word
+
+    def _clues(self, words: Sequence[str], i: int, earlier: Sequence[str]) -> list[str]:
+        before, itself, after = ["<", *map(self._shape, words), ">"][i : i + 3]
+        lead = next((word for word in reversed(words[:i]) if not self._is_content(word)), "<")
+        last = next((name for name in reversed(earlier) if name != _ADDED), "<")
+        return [f"is {words[i]}", f"like {itself}", f"after {before} and {last}", f"before {after}", f"led by {lead}"]
+
+    def _likeliest(self, clues: Sequence[str]) -> str:
+        def log_p(name: str) -> float:
+            """log P(attribute) + Σ log P(clue | attribute). The constants allow for clues that were never seen."""
+            count = self.words[name]
+            return math.log(count) + sum(math.log((self.seen[name, clue] + 0.05) / (count + 20)) for clue in clues)
+
+        return max(self.words, key=log_p, default=_ADDED)
+
+    def table(self, sentence: str) -> Table:
+        matches = list(re.finditer(_WORD, sentence))
+        words = [match[0] for match in matches]
+        names: list[str] = []
+        for i, word in enumerate(words):
+            names.append(self._likeliest(self._clues(words, i, names)) if self._is_content(word) else _ADDED)
+
+        table: Table = {}
+        places = [i for i, name in enumerate(names) if name != _ADDED]
+        for previous, i in zip([-1, *places], places, strict=False):
+            name = names[i]
+            if name not in table:
+                table[name] = words[i]
+            elif names[previous] == name and i - previous - 1 <= _GAP:
+                table[name] += sentence[matches[previous].end() : matches[i].end()]
+            else:
+                table[name] += ", " + words[i]
+        return table
+
+
+def _pseudo_pairs(sentences: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
+    """Each sentence with a table of its own content words, under the attributes that the real pairs suggest."""
+    guesser = _TableGuesser(pairs)
+    return [Pair(guesser.table(sentence), sentence) for sentence in sentences]
+
+
+def _with_noise(pairs: Sequence[Pair], seed: int) -> list[Pair]:
+    """Stage 2 must survive the mistakes of stage 1, so cells are dropped, and other tables' cells are added."""
+    random = Random(seed)
+    cells = [cell for table, _ in pairs for cell in table.items()]
+    noisy = []
+    for table, sentence in pairs:
+        kept = {name: value for name, value in table.items() if random.random() >= _NOISE}
+        strays = [random.choice(cells) for _ in table if random.random() < _NOISE]
+        noisy.append(Pair(kept | {name: value for name, value in strays if name not in table}, sentence))
+    return noisy
+
+
+# ---- The two stages ----
+
+
+class _Pivot(CopyModel):
+    """It inherits stage 2. Stage 1 is the tagger, which `Run.encode` asks for the key facts."""
+
+    def __init__(self, generator: Generator, H: int, guide: Guide | None) -> None:
+        super().__init__(generator, H, guide)
+        D = generator.wte.embedding_dim
+        self.tagger = nn.LSTM(2 * D + 2, _TAGGER_WIDTH, batch_first=True, bidirectional=True)
+        self.W_key = nn.Linear(2 * _TAGGER_WIDTH, 1)
+
+    def _key_logits(self, batch: Batch) -> Tensor:
+        """For each table token, the logit of its being part of a key fact, (B, S)."""
+        wte = self.generator.wte
+        name = self.encoder.fields(batch, wte)[..., : wte.embedding_dim].detach()  # (B, S, D)
+        x = torch.cat([wte(batch.table), name, batch.position / MAX_POSITION], -1)  # (B, S, 2D + 2)
+        lengths = batch.table_mask.count_nonzero(1).clamp(min=1).cpu()  # so that no direction reads padding
+        with torch.autocast(x.device.type, enabled=False):
+            states, _ = self.tagger(pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False))
+            states, _ = pad_packed_sequence(states, batch_first=True)  # (B, S, 2 × the tagger's width)
+            return self.W_key(states).squeeze(-1)
+
+    def train_tagger(self, examples: Sequence[Example], seed: int) -> None:
+        """The examples hold whole tables."""
+        device, random = self.W_key.weight.device, Random(seed)
+        optimizer = torch.optim.Adam([*self.tagger.parameters(), *self.W_key.parameters()], lr=3e-3)
+        self.train()
+        for _ in range(_TAGGER_UPDATES):
+            chosen = random.sample(examples, min(8, len(examples)))
+            batch = collate(chosen).to(device)
+            is_key, _ = _pad([_is_key(example) for example in chosen])  # (B, S)
+            logits = self._key_logits(batch)
+            F.binary_cross_entropy_with_logits(logits, is_key.to(logits), batch.table_mask.float()).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    @torch.no_grad()
+    def key_facts(self, table: Table, tokenizer: Encoding) -> Table:
+        """The cells that have a key token, or else the whole table."""
+        example = encode(table, "", tokenizer)
+        logits = self._key_logits(collate([example]).to(self.W_key.weight.device))[0].tolist()
+        chosen = [field for field, logit in zip(example.field, logits, strict=False) if logit > 0]
+        return {name: table[name] for name in table if tokenize(name, tokenizer)[:_MAX_NAME] in chosen} or table
+
+
+def _is_key(example: Example) -> list[bool]:
+    """The tagger's labels: a token is key if the sentence quotes any word of its value."""
+    quoted = [example.field[place] for place in example.alignment if place >= 0]
+    return [field in quoted for field in example.field]
