@@ -49,7 +49,8 @@ def cell(
     return [
         r
         for r in ours
-        if (paper.system(r["model"], r["copy_weight"]), r["shots"], r["recipe"]) == (system, shots, recipe)
+        if paper.system(r["model"], r["copy_weight"], r.get("unpaired", 0)) == system
+        and (r["shots"], r["recipe"]) == (shots, recipe)
         and r.get("gpt2", gpt2_loader.DEFAULT) == gpt2
         and (r["data_hash"], r["test_size"]) == (ours[-1]["data_hash"], ours[-1]["test_size"])
     ]
@@ -75,8 +76,8 @@ def _table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 def _scores(records: list[Record], domain: str, key: str, systems: Sequence[str] = SYSTEMS) -> str:
     def text(system: str, shots: int) -> str:
         theirs = paper.figures(domain, system, shots)[key == "rouge_4"]
-        ours = "quoted" if system == "pivot" else _mean([r[key] for r in _grid(records, system, shots, domain)])
-        return ours + (f" ({theirs})" if theirs else "") if theirs or system != "pivot" else "-"
+        ours = _mean([r[key] for r in _grid(records, system, shots, domain)])
+        return f"{ours} ({theirs})" if theirs else ours
 
     rows = [[f"`{system}`", *(text(system, shots) for shots in paper.SHOTS)] for system in systems]
     return _table(["System: ours (paper)", *(f"{shots} shots" for shots in paper.SHOTS)], rows)
@@ -159,8 +160,23 @@ def _domain(records: list[Record], domain: str) -> str:
             if paper.comparable(domain, runs[0].get("split_size", 0)):
                 theirs = paper.figures(domain, system, shots)
                 scores = [f"{a} ({b})" if b else a for a, b in zip(scores, theirs, strict=True)]
-            rows.append([f"`{system}`", shots, *scores])
-    return _table([domain.title(), "Shots", "BLEU-4", "ROUGE-4"], rows) if rows else f"{domain.title()} is not run."
+            rows.append([f"`{system}`", shots, *scores, *_truth(runs, "facts")[:2]])
+    header = [domain.title(), "Shots", "BLEU-4", "ROUGE-4", "Facts quoted", "Unsupported words"]
+    return _table(header, rows) if rows else f"{domain.title()} is not run."
+
+
+def _unpaired(records: list[Record]) -> str:
+    """The runs that had more data than their pairs."""
+    rows = []
+    systems = "pivot", "gpt2 --unpaired", f"{FULL} --unpaired"
+    for domain, system, shots in product(("wikibio", "humans", "books", "songs"), systems, paper.SHOTS):
+        if runs := cell(records, system, shots, domain):
+            bleu, rouge = (_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4"))
+            theirs, _ = paper.figures(domain, system, shots)
+            setting = [f"`{domain}`", f"`{system}`", shots, f"{runs[0]['unpaired']:,}"]
+            rows.append([*setting, f"{bleu} ({theirs})" if theirs else bleu, rouge, *_truth(runs, "facts")[:2]])
+    scores = "BLEU-4 (paper)", "ROUGE-4", "Facts quoted", "Unsupported words"
+    return _table(["Data", "System", "Shots", "Unpaired sentences", *scores], rows)
 
 
 def _sentences(records: list[Record], shots: int) -> str:
@@ -180,7 +196,8 @@ def tables(records: list[Record]) -> dict[str, str]:
         "facts": _facts(records),
         "sentences": _sentences(records, 200),
         "unseen_sentences": _sentences(records, 100),  # Table 2's subject is training line 155
-        "wikibio": _scores(records, "wikibio", "bleu", [FULL, "pivot"]),
+        "wikibio": _scores(records, "wikibio", "bleu", [FULL]),
+        "unpaired": _unpaired(records),
         "books": _domain(records, "books"),
         "songs": _domain(records, "songs"),
     }

@@ -61,6 +61,8 @@ def test_the_tables_by_hand():
         base | {"model": "switch-gpt2", "bleu": 31, "copy_weight": 0},
         base | {"model": "switch-gpt2", "bleu": 20, "copy_weight": 0, "recipe": "paper"},
         base | {"model": "switch-gpt2", "bleu": 42, "recipe": "default"},
+        base | {"model": "switch-gpt2", "bleu": 50, "recipe": "default", "unpaired": 1500},
+        base | {"model": "pivot", "bleu": 21, "recipe": "default", "unpaired": 70, "domain": "wikibio"},
         base | {"model": "switch-gpt2", "bleu": 45, "recipe": "default", "gpt2": "openai-community/gpt2-medium"},
         base | {"model": "switch-gpt2", "bleu": 41, "recipe": "default", "domain": "books", "split_size": 244},
         base | {"model": "switch-gpt2", "bleu": 38, "recipe": "default", "domain": "songs", "split_size": 11_879},
@@ -72,6 +74,8 @@ def test_the_tables_by_hand():
     assert "| The default run | not run | 42.0 |" in tables["headline"] and r"a \| b" in tables["sentences"]
     assert "| `switch-gpt2` on GPT-2 medium | 200 | 1 | 45.0 |" in tables["default"]
     assert "| 200 | 41.0 | 0.0 |" in tables["books"] and "| 200 | 38.0 (39.4) | 0.0 (30.1) |" in tables["songs"]
+    assert "| `switch-gpt2 --unpaired` | 200 | 1,500 | 50.0 | 0.0 |" in tables["unpaired"]
+    assert "| `wikibio` | `pivot` | 200 | 70 | 21.0 (16.8) |" in tables["unpaired"]
     assert tables["unseen_sentences"].count("not run") == 8
 
 
@@ -121,7 +125,7 @@ def test_the_benchmark_by_hand_with_a_scripted_clock(tiny_folder, data_folder, c
 
 def test_an_ablation_trains_with_its_changes_and_scores_on_validation(tiny_folder, data_folder, monkeypatch, capsys):
     trained = []
-    monkeypatch.setattr(ablate.train, "fit", lambda run, pairs: trained.append(run.settings))
+    monkeypatch.setattr(ablate.train, "fit", lambda run, pairs, unpaired: trained.append(run.settings))
     ablate.main(f"--data {data_folder} --gpt2 {tiny_folder} --shots 4 epochs=9 recase=false".split())
     assert (trained[0].epochs, trained[0].recase, trained[0].natural) == (9, False, True)
     assert "Scored on all 3 valid tables" in capsys.readouterr().out
