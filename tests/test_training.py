@@ -300,3 +300,14 @@ def test_cuda_trains_a_model_that_copies(monkeypatch, tmp_path):
     training.fit(run, pairs)
     checkpoint.save(run, tmp_path / "run")
     assert names_copied(run) >= 0.7 and names_copied(checkpoint.load(tmp_path / "run")) >= 0.7
+
+
+@needs_gpu
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_cuda_trains_both_stages_of_pivot(monkeypatch, tmp_path, dtype):
+    monkeypatch.setattr(hardware, "precision", lambda device: dtype if device.type == "cuda" else torch.float32)
+    run, pairs = tiny.untrained("pivot", shots=100, epochs=8)
+    run.model.to("cuda")
+    train.fit(run, pairs, [sentence for _, sentence in corpus.from_practice("humans").train[100:500]])
+    checkpoint.save(run, tmp_path / "run")
+    assert names_copied(run) >= 0.5 and names_copied(checkpoint.load(tmp_path / "run", "cpu")) >= 0.5
