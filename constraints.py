@@ -7,6 +7,9 @@ can still keep three rules:
 1. A number is a whole number of the table, said no more often than the table holds it.
 2. Nothing is said twice, unless the table has it twice.
 3. What the table denies, as in "cordless: not cordless", is said only after a negation.
+
+The likeliest sentence says little, since every word lowers its probability. So the table also
+gives a bonus for each of its own words, the first time that it is said.
 """
 
 import re
@@ -24,8 +27,10 @@ _REACH = 6  # how many terms back a negation may stand
 class Rules:
     """The rules for one table, given as the text that the model reads. `free` terms may be said at will."""
 
-    def __init__(self, table: str, free: Collection[str], tokenizer: Encoding) -> None:
+    def __init__(self, table: str, free: Collection[str], tokenizer: Encoding, reward: float = 0.0) -> None:
         self._table = table
+        self._reward = reward
+        self._values = set(facts.terms(re.sub("(^|;)[^:;]*:", " ", table)))  # without the attributes' names
         self._held = facts.terms(table)
         self._free = set(free)
         denial = r" ([^:;]+): not \1;"  # as style.py writes a no
@@ -50,6 +55,11 @@ class Rules:
         """Up to `count` tokens that may follow `ids`, taken from the model's `likeliest` if possible."""
         candidates = chain(likeliest, self._ways_out(ids, likeliest))
         return list(islice((token for token in candidates if self._allows(ids, token)), count))
+
+    def bonus(self, ids: list[int], token: int) -> float:
+        """The reward that `token` earns, by completing a term of the table that the sentence has not yet said."""
+        before, after = (set(facts.terms(self._tokenizer.decode(each))) for each in (ids, [*ids, token]))
+        return self._reward * (len(after & self._values) - len(before & self._values))
 
     def trim(self, ids: list[int]) -> list[int]:
         """A sentence that met the limit of tokens may have stopped inside a number."""

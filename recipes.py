@@ -33,11 +33,12 @@ class Settings:
     schedule: bool = True  # warm up, then decay to zero
     # Decoding
     beams: int = 3
-    usual_length: int = 0  # in tokens, see search.py; training.new_run sets it from the sentences
+    usual_length: int = 0  # in tokens, see search.py; without `reward`, new_run sets it from the sentences
     # Against false sentences
     natural: bool = True  # read punctuation, dates, yes and no as GPT-2 knows them, see style.py
     shorten: bool = True  # read three words of an infobox's hardly quoted attributes
     constrain: bool = True  # keep the rules of constraints.py
+    reward: float = 1.0  # added to log P for each word of the table that a sentence says, with `constrain`
     format_1_patterns: bool = False  # only for a template that was saved with them, see templates.py
     # With --unpaired
     pseudo_pairs: int = 1500  # the most that are made, see pivot.py; they are trained on once
@@ -48,7 +49,7 @@ class Settings:
 
 
 # What --recipe basic changes.
-_BASIC: dict[str, Any] = {"skip": True, "natural": False, "shorten": False, "constrain": False}
+_BASIC: dict[str, Any] = {"skip": True, "natural": False, "shorten": False, "constrain": False, "reward": 0.0}
 
 # What --recipe paper changes. The paper states no number of epochs; 768 is the width in the authors' code.
 _PAPER: dict[str, Any] = _BASIC | {
@@ -70,7 +71,14 @@ _PAPER: dict[str, Any] = _BASIC | {
 
 # What the config.json of a format 1 run lacks, with the values that give its old behaviour.
 _FORMAT_1: dict[str, dict[str, Any]] = {
-    "settings": {"natural": False, "shorten": False, "constrain": False, "format_1_patterns": True, "pseudo_pairs": 0},
+    "settings": {
+        "natural": False,
+        "shorten": False,
+        "constrain": False,
+        "reward": 0.0,
+        "format_1_patterns": True,
+        "pseudo_pairs": 0,
+    },
     "data": {"unpaired": 0},
     "style": {
         "shortened": [],
@@ -94,6 +102,8 @@ def choose(model: str = "switch-gpt2", recipe: str = "default", shots: int = 200
     if "lstm" in model or model == "pivot":
         settings = replace(settings, ask_generator=False, dropout=0.3, batch_size=8, new_learning_rate=3e-3)
         settings = replace(settings, epochs={"switch-lstm": 12, "lstm-original": 24, "lstm": 48, "pivot": 4}[model])
+    if not model.endswith("gpt2"):  # it was measured with GPT-2 alone
+        settings = replace(settings, reward=0.0)
     if recipe == "basic":
         settings = replace(settings, **_BASIC)
     if recipe == "paper":

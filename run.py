@@ -27,6 +27,7 @@ from tables import Record, Table, clean_all
 
 _ROWS = 64  # tables times beams, decoded at once
 _CHUNK = 1024  # tables tokenised at once, so that memory does not grow with the input
+_HOPE = 4  # words of the table that a beam may yet be rewarded for, when it is behind
 _UNSURE = 0.5  # the probability under which a word from outside the table is a guess
 
 
@@ -81,15 +82,17 @@ class Run:
             raise InputError(f"force is {force}: it takes a p_copy from 0 to 1, and a model with a switch")
         batch, settings = collate(examples).to(self.device), self.settings
         rules = [self._rules(example) for example in examples] if settings.constrain else None
-        model, end = self.model.eval(), self.tokenizer.eot_token
+        model, end, hope = self.model.eval(), self.tokenizer.eot_token, _HOPE * settings.reward
         with hardware.mixed_precision(self.device):
-            return beam_search(model, batch, end, settings.beams, settings.usual_length, force=force, rules=rules)
+            return beam_search(
+                model, batch, end, settings.beams, settings.usual_length, force=force, rules=rules, hope=hope
+            )
 
     def _rules(self, example: Example) -> Rules:
         table = self.tokenizer.decode(example.context)
         if example.cut:  # a number that was cut in two is not the table's
             table = re.sub("[0-9][0-9.,]*(?=;[^;]*$)", "", table)
-        return Rules(table, self.style.free, self.tokenizer)
+        return Rules(table, self.style.free, self.tokenizer, self.settings.reward)
 
     def text(self, ids: Sequence[int]) -> str:
         return self.style.from_model(self.tokenizer.decode(ids))

@@ -21,6 +21,8 @@ class _Rules(Protocol):
 
     def next_tokens(self, ids: list[int], likeliest: Sequence[int], count: int) -> list[int]: ...
 
+    def bonus(self, ids: list[int], token: int) -> float: ...
+
     def trim(self, ids: list[int]) -> list[int]: ...
 
 
@@ -34,17 +36,18 @@ def beam_search(
     max_tokens: int = MAX_SENTENCE,
     force: float | None = None,
     rules: Sequence[_Rules] | None = None,
+    hope: float = 0.0,
 ) -> list[list[int]]:
     """The best sentence for each table, as token ids without the end token. `rules` has one for each table.
 
-    The likeliest sentence is usually too short. So until `usual_length`, only the leading beam
-    may end. After that any may, or a leader that repeats a clause would never be stopped.
+    The likeliest sentence is usually too short. One cure is a bonus from the rules. The other is that until
+    `usual_length` only the leading beam may end. After that any may, or a leader that repeats would never stop.
     """
     state = model.start(batch, room=beams * max_tokens)
     tokens = batch.inputs[:, :1]  # (B, K), with K = 1 at first
     B, device = len(tokens), tokens.device
     rows = torch.arange(B, device=device)  # the tables still being decoded
-    scores = torch.zeros(B, 1, device=device)  # (B, K) log P of each beam
+    scores = torch.zeros(B, 1, device=device)  # (B, K) log P of each beam, plus its bonuses
     history = tokens.new_empty(B, 1, 0)  # (B, K, t)
     best = tokens.new_full((B, max_tokens + 1), end)  # of the sentences that have ended
     best_score = torch.full((B,), -math.inf, device=device)
@@ -76,9 +79,10 @@ def beam_search(
         best_score = best_score.maximum(score)
         scores = scores.masked_fill(ended, -math.inf)
 
-        # A score can only fall, so a table is finished once no beam is above its best sentence.
+        # Log P can only fall, so a table is finished once no beam is above its best sentence.
+        # Where the rules give bonuses, a beam is kept if `hope` more of them would put it there.
         if t % 4 == 0:  # asking makes the host wait for a GPU, so not at every token
-            live = (scores.amax(1) > best_score).nonzero()[:, 0]
+            live = (scores.amax(1) + hope > best_score).nonzero()[:, 0]
             if len(live) == 0:
                 break
             if len(live) < len(rows):
@@ -94,15 +98,15 @@ def beam_search(
 
 
 def _allowed(log_p: Tensor, history: Tensor, rules: Sequence[_Rules], count: int, end: int) -> tuple[Tensor, Tensor]:
-    """`log_p.topk(count)` among the tokens that the rules allow. Places left over offer the end token at -inf."""
+    """`log_p.topk(count)` among the tokens that the rules allow, each with its bonus added."""
     B, K, _ = log_p.shape
     shortlists = log_p.topk(max(_SHORTLIST, count)).indices.tolist()
-    offers = []
+    offers, bonuses = [], []
     for rule, sentences, shortlist in zip(rules, history.tolist(), shortlists, strict=True):
         for ids, likeliest in zip(sentences, shortlist, strict=True):
             allowed = rule.next_tokens(ids, likeliest, count) or [end]
-            offers.append(allowed + [-1] * (count - len(allowed)))
+            left_over = count - len(allowed)  # places that are filled with an offer that cannot win
+            offers.append(allowed + [end] * left_over)
+            bonuses.append([rule.bonus(ids, token) for token in allowed] + [-math.inf] * left_over)
     words = torch.tensor(offers, device=log_p.device).view(B, K, count)
-    left_over = words < 0
-    words = words.masked_fill(left_over, end)
-    return log_p.gather(-1, words).masked_fill(left_over, -math.inf), words
+    return log_p.gather(-1, words) + log_p.new_tensor(bonuses).view(B, K, count), words

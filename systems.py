@@ -34,8 +34,9 @@ def new_run(
     how = style.learn(pairs, settings.skip, settings.recase, settings.natural, settings.shorten and infoboxes)
     model = None if settings.model == "template" else build(settings, gpt2)
     run = Run(settings, source or Source(shots=len(pairs)), how, tokenizer, gpt2.config, model)
-    lengths = sorted(len(run.encode({}, sentence).sentence) for _, sentence in pairs)
-    run.settings = replace(settings, usual_length=lengths[len(lengths) * 3 // 4])  # the upper quartile
+    if not settings.reward:  # the search needs one cure or the other for sentences that are too short
+        lengths = sorted(len(run.encode({}, sentence).sentence) for _, sentence in pairs)
+        run.settings = replace(settings, usual_length=lengths[len(lengths) * 3 // 4])  # the upper quartile
     return run
 
 
