@@ -4,9 +4,12 @@ import re
 from collections import Counter
 from dataclasses import replace
 from random import Random
+from types import SimpleNamespace
 
 import pytest
+import torch
 
+import corpus
 import facts
 import recipes
 import tiny
@@ -111,12 +114,67 @@ def test_rules_that_forbid_nothing_change_nothing(trained):
         def next_tokens(self, ids, likeliest, count):
             return likeliest[:count]
 
+        def bonus(self, ids, token):
+            return 0
+
         def trim(self, ids):
             return ids
 
     batch = collate([trained.encode(table) for table, _ in tiny.untrained(shots=6)[1]])
     arguments = trained.model, batch, trained.tokenizer.eot_token, 3, 15
     assert beam_search(*arguments, rules=[Anything()] * 6) == beam_search(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "words"),
+    [
+        ("kalo is a painter", 2),
+        ("kalo , kalo", 1),  # once
+        ("the name and the job", 0),  # an attribute's name is no fact
+        ("kalomi was born in 19", 0),  # nor is a word that only begins as one of the table's does
+        ("born 9 June 1902", 3),
+    ],
+)
+def test_a_sentences_bonuses_add_up_to_the_table_words_that_it_says(sentence, words):
+    tokenizer = tiny.tokenizer()
+    rules = Rules(" name: kalo; birth date: 09 june 1902; job: painter; Summary:", [], tokenizer, reward=1.5)
+    ids = tokenizer.encode_ordinary(" " + sentence)
+    assert sum(rules.bonus(ids[:t], token) for t, token in enumerate(ids)) == 1.5 * words
+
+
+def test_the_reward_makes_a_model_say_more_of_its_table(trained):
+    tables = [table for table, _ in corpus.from_practice("humans").test[:12]]
+
+    def said(reward):
+        run = replace(trained, settings=replace(trained.settings, constrain=True, beams=3, reward=reward))
+        pairs = zip(tables, run.describe(tables), strict=True)
+        return sum(len(set(text.split()) & set(" ".join(table.values()).split())) for table, text in pairs)
+
+    assert said(8.0) > said(0.0)
+
+
+def test_a_beam_that_is_behind_is_kept_while_bonuses_may_put_it_ahead(trained):
+    """The short sentence ends at once with 0. The long one is at -3 until its last token earns 5."""
+    end = trained.tokenizer.eot_token
+
+    class Even:
+        start = staticmethod(lambda batch, room: SimpleNamespace(follow=lambda parents: None))
+
+        def step(self, tokens, state, force):
+            return SimpleNamespace(distribution=lambda: torch.zeros(*tokens.shape, end + 1))
+
+    class TwoSentences:
+        trim = staticmethod(lambda ids: ids)
+
+        def next_tokens(self, ids, likeliest, count):
+            return [end, 7] if not ids else [7] if len(ids) < 6 else [end]
+
+        def bonus(self, ids, token):
+            return {0: -3, 5: 5}.get(len(ids), 0) if token == 7 else 0
+
+    batch = collate([trained.encode({"name": "bo"})])
+    found = [beam_search(Even(), batch, end, 2, rules=[TwoSentences()], hope=hope) for hope in (2, 4)]
+    assert found == [[[]], [[7] * 6]]
 
 
 def test_a_number_cut_in_two_is_not_the_tables(trained):
@@ -127,6 +185,7 @@ def test_a_number_cut_in_two_is_not_the_tables(trained):
 def test_the_rules_bind_the_control_but_not_the_papers_recipe():
     assert recipes.choose().constrain and recipes.choose("gpt2").constrain
     assert not recipes.choose(recipe="paper").constrain
+    assert recipes.choose().reward == recipes.choose("gpt2").reward > recipes.choose(recipe="basic").reward == 0
 
 
 def test_number_faults_and_repeats_are_counted():
