@@ -2,7 +2,7 @@
 
 python scripts/judge.py RUN [--data DIR] [--split valid]
 
-The premise is the gold sentence and then the table. The judge misses about half of the false
+The premise is the gold sentence and then the table. The judge misses most of the false
 sentences, so use it to compare runs. It is for development: it needs transformers, and
 downloads 1.6 GB once.
 """
