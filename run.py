@@ -28,7 +28,7 @@ from tables import Record, Table, clean_all
 _ROWS = 64  # tables times beams, decoded at once
 _CHUNK = 1024  # tables tokenised at once, so that memory does not grow with the input
 _HOPE = 4  # words of the table that a beam may yet be rewarded for, when it is behind
-_UNSURE = 0.5  # the probability under which a word from outside the table is a guess
+_UNSURE = 0.5  # the probability under which a word from outside the table, or the end, is a guess
 
 
 @dataclass(frozen=True)
@@ -140,12 +140,13 @@ class Run:
 
     @torch.no_grad()
     def _own_doubts(self, table: Table, ids: list[int], force: float | None) -> list[str]:
-        """What only the model knows: that it did not read the whole table, or guessed a word."""
+        """What only the model knows: that it did not read the whole table, guessed a word, or had more to say."""
         example = self.encode(table)
         doubts = ["table cut"] if example.cut else []
         if not ids:
             return [*doubts, "no sentence"]
-        batch = collate([example._replace(sentence=ids, alignment=[-1] * len(ids))]).to(self.device)
+        ended = [*ids, self.tokenizer.eot_token]
+        batch = collate([example._replace(sentence=ended, alignment=[-1] * len(ended))]).to(self.device)
         with hardware.mixed_precision(self.device):
             output = self.model.eval()(batch, force)
         probabilities = output.log_p(batch.targets[..., None]).exp().flatten().tolist()
@@ -158,6 +159,8 @@ class Run:
             guessed = not phrasing and facts.unsupported(known, word, ())
             if guessed and math.prod(probabilities[start:stop]) < _UNSURE:
                 doubts.append(f"unsure of: {word}")
+        if probabilities[-1] < _UNSURE:  # the rules may have left it no way to go on
+            doubts.append("may be unfinished")
         return doubts
 
     def _batches(self, tables: Sequence[Table]) -> Iterator[tuple[list[int], list[Example]]]:

@@ -31,6 +31,8 @@ def new_run(
         raise InputError(f"this GPT-2 has {gpt2.config.n_positions} positions, and a table and sentence need {needed}")
     torch.manual_seed(settings.seed)
     infoboxes = source is None or source.kind != "pairs"  # a user chose their columns, so each is read whole
+    if not infoboxes:  # the reward is for BLEU, and a user's sentences are a little truer without it
+        settings = replace(settings, reward=0.0)
     how = style.learn(pairs, settings.skip, settings.recase, settings.natural, settings.shorten and infoboxes)
     model = None if settings.model == "template" else build(settings, gpt2)
     run = Run(settings, source or Source(shots=len(pairs)), how, tokenizer, gpt2.config, model)

@@ -12,10 +12,12 @@ import torch
 import corpus
 import facts
 import recipes
+import systems
 import tiny
 from constraints import Rules
 from corpus import Case, Pair
 from data import collate
+from run import Source
 from search import beam_search
 
 NUMBERS = ["1,000", "2,200", "1,200.50", "1", "10", "100", "07", "7", "0", "0.2", "1944", "19", "KX-051m", "3:45"]
@@ -188,6 +190,13 @@ def test_the_rules_bind_the_control_but_not_the_papers_recipe():
     assert recipes.choose().reward == recipes.choose("gpt2").reward > recipes.choose(recipe="basic").reward == 0
 
 
+@pytest.mark.parametrize(("kind", "rewarded"), [("practice", True), ("pairs", False)])
+def test_a_users_file_gets_a_usual_length_in_place_of_the_reward(kind, rewarded):
+    pairs = corpus.from_practice("humans").shots(8)
+    settings = systems.new_run(recipes.choose(), pairs, tiny.gpt2(), tiny.tokenizer(), Source(kind)).settings
+    assert (settings.reward > 0, settings.usual_length == 0) == (rewarded, rewarded)
+
+
 def test_number_faults_and_repeats_are_counted():
     table = {"name": "Al", "power": "2,200 W", "price": "1,000", "made": "2022-03-04"}
     assert facts.number_faults(table, "Al, 1,200 W, 4 March 2022 to 2022, 1,000 of 5", free=["5"]) == ["1,200", "2022"]
@@ -233,6 +242,7 @@ def test_a_guess_is_doubted_and_a_sure_word_is_not(trained):
 
     assert doubts("kalo dimu is an italian striker who plays for rimo .") == []
     assert doubts("kalo dimu is an italian chemist who plays for rimo .")[0] == "unsure of: chemist"
+    assert doubts("kalo dimu is an italian striker who plays for") == ["may be unfinished"]
 
 
 def test_the_month_of_an_iso_date_is_the_tables(trained):
