@@ -13,7 +13,7 @@ from torch import Tensor
 
 from align import align
 from plumbing import old_names
-from tables import Table
+from plumbing.tables.rows import Table
 
 MAX_CONTEXT = 300  # tokens of the linearised table; the rest is cut
 MAX_SENTENCE = 100  # tokens of a sentence, its end included

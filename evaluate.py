@@ -12,17 +12,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from console import InputError, command, note, parse, positive, stop_quietly
+from plumbing.console import InputError, command, note, parse, positive, stop_quietly
 
 if __name__ == "__main__":
     stop_quietly()
 
-import checkpoint
-import corpus
-import hardware
-import scoring
-from plumbing import columns, sentence_files
-from run import Run, Source
+from experiment import checkpoint, corpus, scoring
+from experiment.run import Run, Source
+from plumbing import hardware
+from plumbing.tables import columns, sentence_files
 
 
 def _find_corpus(source: Source, args: argparse.Namespace) -> corpus.Corpus:

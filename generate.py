@@ -15,18 +15,16 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from console import InputError, command, note, parse, printable, stop_quietly
+from plumbing.console import InputError, command, note, parse, printable, stop_quietly
 
 if __name__ == "__main__":
     stop_quietly()
 
-import checkpoint
-import explain
-import files
-import hardware
-from plumbing import columns
-from run import Reviewed, Run, warn_of_cut
-from tables import Record, Row, Table, attribute_name, clean_all, read_rows
+from experiment import checkpoint, explain
+from experiment.run import Reviewed, Run, warn_of_cut
+from plumbing import files, hardware
+from plumbing.tables import columns
+from plumbing.tables.rows import Record, Row, Table, attribute_name, clean_all, read_rows
 
 _PART = 10_000_000  # characters of rows in memory at once
 

@@ -12,10 +12,10 @@ from safetensors.torch import load_file
 from tiktoken import Encoding
 from torch import Tensor, nn
 
-from console import InputError
-from files import read_json
 from gpt2 import GPT2, GPT2Config
 from plumbing import hub, vocabulary_file
+from plumbing.console import InputError
+from plumbing.files import read_json
 
 DEFAULT = hub.PINNED  # GPT-2 small
 # Settings of transformers that change what is computed, and the values that gpt2.py implements.

@@ -13,12 +13,12 @@ import torch.nn.functional as F
 from tiktoken import Encoding
 from torch import Tensor, nn
 
+from additions.guide import Guide
 from align import Progress, advance, follow_sentence, no_progress
 from data import MAX_POSITION, Batch
 from generator import Generator
-from guide import Guide
 from plumbing import old_names
-from tables import Table
+from plumbing.tables.rows import Table
 
 POSITION_WIDTH = 5
 NEVER = -1e4  # a logit whose probability is exactly 0, yet finite, so that no gradient is NaN

@@ -15,7 +15,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from console import InputError, command, note, parse, positive, printable, progress, stop_quietly
+from plumbing.console import InputError, command, note, parse, positive, printable, progress, stop_quietly
 
 if __name__ == "__main__":
     stop_quietly()
@@ -23,20 +23,16 @@ if __name__ == "__main__":
 import torch
 from torch import Tensor
 
-import checkpoint
-import corpus
 import generate
 import gpt2_loader
-import hardware
-import recipes
-import scoring
-import systems
-import templates
-from corpus import Pair
+from baselines import templates
 from data import Example, collate
+from experiment import checkpoint, corpus, recipes, scoring, systems
+from experiment.corpus import Pair
+from experiment.recipes import Settings
+from experiment.run import Run
 from model import CopyModel, generator_loss, loss_terms
-from recipes import Settings
-from run import Run
+from plumbing import hardware
 
 _AT_ONCE = 8  # examples in memory; a larger batch adds up the gradients of its parts
 _LOOK_EVERY = 20  # updates. To read a number, the host must wait for the GPU

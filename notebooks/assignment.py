@@ -24,15 +24,14 @@ from torch import Tensor, nn, randn
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-import explain
-import facts
 import mechanisms
 import plain
 import tiny
-from console import InputError, command, printable
-from files import write_text
+from experiment import explain, facts
 from lesson import NAMES
 from mechanisms import Mechanism
+from plumbing.console import InputError, command, printable
+from plumbing.files import write_text
 
 _SOLUTION = Path(plain.__file__).read_text("utf-8")
 _ANSWERS = {"plain", "model", "solutions", "mechanisms"}  # modules that a student's function may not call

@@ -8,10 +8,10 @@ from typing import Any
 
 from IPython.display import Markdown, display
 
-from explain import Step, Trace
-from files import read_json
-from practice import TABLE_2
-from run import Run
+from experiment.explain import Step, Trace
+from experiment.practice import TABLE_2
+from experiment.run import Run
+from plumbing.files import read_json
 
 TABLE = TABLE_2
 SENTENCE = "andri ibo ( born april 3 , 1990 ) is an indonesian defender who plays for persipura jayapura ."

@@ -18,10 +18,9 @@ from statistics import fmean
 import torch
 from torch import Tensor, nn
 
-import explain
 import plain
-import practice
 import tiny
+from experiment import explain, practice
 from lesson import NAMES
 
 Mechanism = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]

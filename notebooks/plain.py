@@ -226,7 +226,7 @@ def describe(model: Model, table: dict[str, str], tokenizer: Encoding, max_token
 def main() -> None:
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # GPT-2 and the pairs come from the repository
     import gpt2_loader
-    import practice
+    from experiment import practice
 
     torch.manual_seed(0)
     gpt2, tokenizer = gpt2_loader.load()

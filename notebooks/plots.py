@@ -11,8 +11,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from console import printable
-from explain import Trace
+from experiment.explain import Trace
+from plumbing.console import printable
 
 COPY, GENERATE = "#E69F00", "#56B4E9"
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]

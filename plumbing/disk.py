@@ -7,7 +7,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from console import InputError, note
+from plumbing.console import InputError, note
 
 
 def decode(raw: bytes, name: str) -> str:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from console import InputError
 from plumbing import disk
+from plumbing.console import InputError
 
 _SCRATCH = ".saving-"
 

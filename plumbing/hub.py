@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from console import InputError
-from download import Unreachable, cache_folder, fetch
+from plumbing.console import InputError
+from plumbing.download import Unreachable, cache_folder, fetch
 
 PINNED = "openai-community/gpt2"  # any other model is taken at its latest revision, with the hashes that it states
 _REVISION = "607a30d783dfa663caf39e06633721c8d4cfcd7e"

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from console import printable
+from plumbing.console import printable
 
 
 def _visible(token: str) -> str:

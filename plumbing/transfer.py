@@ -13,7 +13,7 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from console import InputError, note, progress
+from plumbing.console import InputError, note, progress
 
 _CONNECT_TIMEOUT = 5  # seconds. Short, so that a machine without a network is not kept waiting
 _LONGEST_WAIT = 301  # seconds that a server may ask for: the five minutes of huggingface.co's quotas, rounded up

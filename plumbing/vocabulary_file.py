@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from console import InputError
-from files import read_json, read_lines
 from plumbing import hub
+from plumbing.console import InputError
+from plumbing.files import read_json, read_lines
 
 END = "<|endoftext|>"
 # vocab.json writes each byte as a visible character: itself if it has one, else one from U+0100 on.

@@ -15,14 +15,11 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-import corpus
 import gpt2_loader
-import hardware
-import recipes
-import scoring
-import systems
 import train
-from console import command, positive
+from experiment import corpus, recipes, scoring, systems
+from plumbing import hardware
+from plumbing.console import command, positive
 from plumbing.run_config import fits
 
 

@@ -33,18 +33,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-import checkpoint
-import corpus
 import data
 import gpt2_loader
-import hardware
-import recipes
-import systems
 import train
-from console import command, note, positive
 from data import Example
+from experiment import checkpoint, corpus, recipes, systems
+from experiment.run import Run
 from gpt2 import GPT2, GPT2Config
-from run import Run
+from plumbing import hardware
+from plumbing.console import command, note, positive
 from search import beam_search
 
 _CONTENDERS = "ours", "transformers", "transformers_matched"

@@ -35,23 +35,20 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT), str(ROOT / "scripts")]
 
 import benchmark
-import checkpoint
-import corpus
 import gpt2_loader
-import hardware
-import recipes
 import reproduce
-import systems
 import tiny
 import train
-from console import InputError, command, note
-from corpus import Pair
 from data import MAX_CONTEXT, MAX_SENTENCE, Batch, collate
-from download import cache_folder
-from files import read_json, read_text, write_text
+from experiment import checkpoint, corpus, recipes, systems
+from experiment.corpus import Pair
+from experiment.run import Run
 from gpt2 import GPT2, GPT2Config
 from model import CopyModel, generator_loss, loss_terms
-from run import Run
+from plumbing import hardware
+from plumbing.console import InputError, command, note
+from plumbing.download import cache_folder
+from plumbing.files import read_json, read_text, write_text
 from search import beam_search
 
 _SYSTEMS = "switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original", "pivot"

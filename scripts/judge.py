@@ -18,14 +18,11 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-import checkpoint
-import corpus
-import facts
-import hardware
-import scoring
-from console import InputError, command, positive, progress
-from corpus import Case
-from run import Source
+from experiment import checkpoint, corpus, facts, scoring
+from experiment.corpus import Case
+from experiment.run import Source
+from plumbing import hardware
+from plumbing.console import InputError, command, positive, progress
 
 _JUDGE = "facebook/bart-large-mnli"
 _MAX_TOKENS = 256

@@ -19,17 +19,14 @@ import torch
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT), str(ROOT / "notebooks")]
 
-import checkpoint
-import corpus
-import explain
-import facts
 import plots
-from console import InputError, command, positive
-from corpus import Case
 from data import collate
-from files import read_json, write_text
+from experiment import checkpoint, corpus, explain, facts
+from experiment.corpus import Case
+from experiment.run import Run
 from lesson import EXPERIMENTS, at_each_caution, recorded, with_and_without_rules
-from run import Run
+from plumbing.console import InputError, command, positive
+from plumbing.files import read_json, write_text
 
 
 def _variants(run: Run) -> Iterator[tuple[str, Run, float | None]]:

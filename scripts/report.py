@@ -17,17 +17,17 @@ from reproduce import ROOT, Record, markdown_table, read_records  # which also p
 # isort: split
 
 import gpt2_loader
-import paper
-from console import InputError, command
-from files import read_json, read_text, write_text
+from experiment import published
+from plumbing.console import InputError, command
+from plumbing.files import read_json, read_text, write_text
 
 FULL = "switch-gpt2"
-SYSTEMS = "template", "lstm-original", "lstm", "switch-lstm", "switch-scratch", "gpt2", paper.NO_COPY_LOSS, FULL
+SYSTEMS = "template", "lstm-original", "lstm", "switch-lstm", "switch-scratch", "gpt2", published.NO_COPY_LOSS, FULL
 _COLOURS = "#999999", "#CC79A7", "#E69F00", "#009E73", "#56B4E9", "#000000", "#D55E00", "#0072B2"
 _CLAIMS = {  # the better system, the worse, and the margin that the paper claims
     "The switch adds over 10 BLEU": ("switch-lstm", "lstm", 10),
     "The language model adds over 8 more": (FULL, "switch-lstm", 8),
-    "The copy loss adds over 4": (FULL, paper.NO_COPY_LOSS, 4),
+    "The copy loss adds over 4": (FULL, published.NO_COPY_LOSS, 4),
     "A generator from scratch is worse than the LSTM with a switch": ("switch-lstm", "switch-scratch", 0),
 }
 _MISSING = "not run"
@@ -49,7 +49,7 @@ def cell(
     return [
         r
         for r in ours
-        if paper.system(r["model"], r["copy_weight"], r.get("unpaired", 0)) == system
+        if published.system(r["model"], r["copy_weight"], r.get("unpaired", 0)) == system
         and (r["shots"], r["recipe"]) == (shots, recipe)
         and r.get("gpt2", gpt2_loader.DEFAULT) == gpt2
         and r.get("caution") == caution
@@ -69,21 +69,24 @@ def _mean(values: list[float], digits: int = 1) -> str:
 
 def _scores(records: list[Record], domain: str, key: str, systems: Sequence[str] = SYSTEMS) -> str:
     def text(system: str, shots: int) -> str:
-        theirs = paper.figures(domain, system, shots)[key == "rouge_4"]
+        theirs = published.figures(domain, system, shots)[key == "rouge_4"]
         ours = _mean([r[key] for r in _grid(records, system, shots, domain)])
         return f"{ours} ({theirs})" if theirs else ours
 
-    rows = [[f"`{system}`", *(text(system, shots) for shots in paper.SHOTS)] for system in systems]
-    return markdown_table(["System: ours (paper)", *(f"{shots} shots" for shots in paper.SHOTS)], rows)
+    rows = [[f"`{system}`", *(text(system, shots) for shots in published.SHOTS)] for system in systems]
+    return markdown_table(["System: ours (paper)", *(f"{shots} shots" for shots in published.SHOTS)], rows)
 
 
 def _claims(records: list[Record]) -> str:
     rows = []
     for claim, (better, worse, margin) in _CLAIMS.items():
-        sides = {n: [[r["bleu"] for r in _grid(records, system, n)] for system in (better, worse)] for n in paper.SHOTS}
+        sides = {
+            n: [[r["bleu"] for r in _grid(records, system, n)] for system in (better, worse)] for n in published.SHOTS
+        }
         gaps = {n: fmean(a) - fmean(b) for n, (a, b) in sides.items() if a and b}
         theirs = [
-            (paper.figures("humans", better, n)[0] or 0) - (paper.figures("humans", worse, n)[0] or 0) for n in sides
+            (published.figures("humans", better, n)[0] or 0) - (published.figures("humans", worse, n)[0] or 0)
+            for n in sides
         ]
         verdict = _MISSING
         if gaps:
@@ -94,7 +97,7 @@ def _claims(records: list[Record]) -> str:
         rows.append(
             [claim, f"{fmean(theirs):+.1f}", *(f"{gaps[n]:+.1f}" if n in gaps else _MISSING for n in sides), verdict]
         )
-    return markdown_table(["Claim", "Paper's mean", *paper.SHOTS, "Borne out, by our mean"], rows)
+    return markdown_table(["Claim", "Paper's mean", *published.SHOTS, "Borne out, by our mean"], rows)
 
 
 def _facts(records: list[Record]) -> str:
@@ -120,7 +123,7 @@ def _headline(records: list[Record]) -> str:
         ["The default run", *bleu(FULL), false[1]],
         ["`--caution 0`", *bleu(FULL, 0), false[0]],
         ["A fixed template", *bleu("template"), ""],
-        ["The paper", *(paper.figures("humans", FULL, shots)[0] for shots in (50, 200)), ""],
+        ["The paper", *(published.figures("humans", FULL, shots)[0] for shots in (50, 200)), ""],
     ]
     return markdown_table(["Humans", "BLEU-4, 50 pairs", "BLEU-4, 200 pairs", "False or broken, of 100"], rows)
 
@@ -134,7 +137,9 @@ def _caution() -> str:
 def _default(records: list[Record]) -> str:
     """Every Humans cell of the default recipe that has a record."""
     rows = []
-    for gpt2, shots, system, caution in product((gpt2_loader.DEFAULT, _MEDIUM), paper.SHOTS, SYSTEMS[::-1], (None, 0)):
+    for gpt2, shots, system, caution in product(
+        (gpt2_loader.DEFAULT, _MEDIUM), published.SHOTS, SYSTEMS[::-1], (None, 0)
+    ):
         runs = cell(records, system, shots, gpt2=gpt2, caution=caution)
         if runs and (system != "template" or shots == 200):
             name = _name(system, caution) + ("" if gpt2 == gpt2_loader.DEFAULT else " on GPT-2 medium")
@@ -155,24 +160,24 @@ def _truth(runs: list[Record], who: str) -> list[str]:
 
 def _recipes(records: list[Record]) -> str:
     rows: list[list[object]] = []
-    for system in FULL, paper.NO_COPY_LOSS:
+    for system in FULL, published.NO_COPY_LOSS:
         if runs := cell(records, system, 200, recipe="paper"):
             scores = [_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4")]
             unsupported = _mean([r["facts"]["unsupported"] for r in runs], 2)
             rows.append([f"`--recipe paper{system.removeprefix(FULL)}`", len(runs), *scores, unsupported])
-    rows.append(["The paper", "", *paper.figures("humans", FULL, 200), ""])
+    rows.append(["The paper", "", *published.figures("humans", FULL, 200), ""])
     return markdown_table(["Humans, 200 shots", "Seeds", "BLEU-4", "ROUGE-4", "Unsupported words"], rows)
 
 
 def _domain(records: list[Record], domain: str) -> str:
     """The cells that have a record. The paper's figures stand beside them only on the authors' own set."""
     rows = []
-    for system, caution, shots in product(SYSTEMS, (None, 0), paper.SHOTS):
+    for system, caution, shots in product(SYSTEMS, (None, 0), published.SHOTS):
         runs = cell(records, system, shots, domain, caution=caution)
         if runs and (system != "template" or shots == 200):
             scores = [_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4")]
-            if paper.comparable(domain, runs[0].get("split_size", 0)):
-                theirs = paper.figures(domain, system, shots)
+            if published.comparable(domain, runs[0].get("split_size", 0)):
+                theirs = published.figures(domain, system, shots)
                 scores = [f"{a} ({b})" if b else a for a, b in zip(scores, theirs, strict=True)]
             rows.append([_name(system, caution), shots, *scores, *_truth(runs, "facts")])
     header = [domain.title(), "Shots", "BLEU-4", "ROUGE-4", "Facts quoted", "Unsupported words"]
@@ -183,10 +188,10 @@ def _unpaired(records: list[Record]) -> str:
     """The runs that had more data than their pairs."""
     rows = []
     systems = "pivot", "gpt2 --unpaired", f"{FULL} --unpaired"
-    for domain, system, shots in product(("wikibio", "humans", "books", "songs"), systems, paper.SHOTS):
+    for domain, system, shots in product(("wikibio", "humans", "books", "songs"), systems, published.SHOTS):
         if runs := cell(records, system, shots, domain):
             bleu, rouge = (_mean([r[key] for r in runs]) for key in ("bleu", "rouge_4"))
-            theirs, _ = paper.figures(domain, system, shots)
+            theirs, _ = published.figures(domain, system, shots)
             setting = [f"`{domain}`", f"`{system}`", shots, f"{runs[0]['unpaired']:,}"]
             rows.append([*setting, f"{bleu} ({theirs})" if theirs else bleu, rouge, *_truth(runs, "facts")])
     scores = "BLEU-4 (paper)", "ROUGE-4", "Facts quoted", "Unsupported words"
@@ -244,18 +249,18 @@ def plot(records: list[Record]) -> Figure:
     figure = Figure(figsize=(9, 4.6), dpi=90, layout="constrained")
     ours, theirs = figure.subplots(1, 2, sharex=True, sharey=True)
     for system, colour, marker in zip(SYSTEMS, _COLOURS, "_xv^D+so", strict=True):
-        runs = [_grid(records, system, shots) for shots in paper.SHOTS]
+        runs = [_grid(records, system, shots) for shots in published.SHOTS]
         measured = [fmean(r["bleu"] for r in each) if each else float("nan") for each in runs]
-        quoted = [paper.figures("humans", system, shots)[0] or float("nan") for shots in paper.SHOTS]
+        quoted = [published.figures("humans", system, shots)[0] or float("nan") for shots in published.SHOTS]
         for ax, values in (ours, measured), (theirs, quoted):
-            ax.plot(paper.SHOTS, values, marker=marker, fillstyle="none", color=colour, label=system)
+            ax.plot(published.SHOTS, values, marker=marker, fillstyle="none", color=colour, label=system)
     size = next((r["test_size"] for r in reversed(records) if r["domain"] == "humans"), 0)
     for ax, title in (
         (ours, f"Ours (--recipe {_GRID}), on {size:,} test pairs"),
         (theirs, "The paper's, on its own"),
     ):
         ax.set(title=title, xscale="log", xlabel="training pairs", ylim=(0, 50))
-        ax.set_xticks(paper.SHOTS, [str(shots) for shots in paper.SHOTS])
+        ax.set_xticks(published.SHOTS, [str(shots) for shots in published.SHOTS])
         ax.minorticks_off()
         ax.grid(alpha=0.3)
     ours.set_ylabel("BLEU-4, Humans")

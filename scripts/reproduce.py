@@ -22,16 +22,11 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-import checkpoint
-import corpus
 import gpt2_loader
-import hardware
-import paper
-import practice
-import recipes
-import scoring
-from console import InputError, command, note, positive
-from files import read_json, read_lines, write_text
+from experiment import checkpoint, corpus, practice, published, recipes, scoring
+from plumbing import hardware
+from plumbing.console import InputError, command, note, positive
+from plumbing.files import read_json, read_lines, write_text
 
 Record = dict[str, Any]
 NO_COPY_LOSS = "no-copy-loss"
@@ -51,7 +46,7 @@ class Cell(NamedTuple):
 def grid(
     domains: Sequence[str] = ("humans",),
     systems: Sequence[str] = SYSTEMS,
-    shots: Sequence[int] = paper.SHOTS,
+    shots: Sequence[int] = published.SHOTS,
     seeds: Sequence[int] = (0,),
     recipe: str = "default",
 ) -> list[Cell]:

@@ -14,11 +14,10 @@ import torch
 import urllib3
 from safetensors.torch import save_file
 
-import checkpoint
-import download
 import gpt2_loader
-import practice
 import tiny
+from experiment import checkpoint, practice
+from plumbing import download
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # or huggingface_hub, an oracle here, would call its own server
 SHARED_DATA = os.environ.get("FEWSHOT_NLG_DATA") and Path(os.environ["FEWSHOT_NLG_DATA"]).resolve()

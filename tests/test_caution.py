@@ -9,19 +9,15 @@ from pathlib import Path
 import pytest
 import torch
 
-import caution
-import checkpoint
-import corpus
-import explain
 import gpt2_loader
-import recipes
-import systems
 import tiny
 import train
-from caution import Habits, Prices
-from corpus import Pair
+from additions import caution
+from additions.caution import Habits, Prices
+from experiment import checkpoint, corpus, explain, recipes, systems
+from experiment.corpus import Pair
+from experiment.run import Source
 from model import Output
-from run import Source
 
 PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
 NAMES = "Al Bo Cy Di Ed Fay Gus Hal Ivy Jo Kit Lu".split()

@@ -18,16 +18,13 @@ from threading import Barrier
 import pytest
 import torch
 
-import checkpoint
-import corpus
 import evaluate
 import generate
-import practice
-import scoring
 import tiny
 import train
+from experiment import checkpoint, corpus, practice, scoring
+from experiment.run import Reviewed, Run
 from gpt2 import GPT2
-from run import Reviewed, Run
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"

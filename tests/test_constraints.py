@@ -11,21 +11,17 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-import corpus
-import facts
-import recipes
-import style
-import systems
 import tiny
 import train
-from caution import Habits, Prices
-from constraints import Rules
-from corpus import Case, Pair
+from additions import style, terms
+from additions.caution import Habits, Prices
+from additions.constraints import Rules
 from data import collate
-from plumbing import terms
-from run import Run, Source
+from experiment import corpus, facts, recipes, systems
+from experiment.corpus import Case, Pair
+from experiment.run import Run, Source
+from plumbing.tables.rows import clean_all
 from search import beam_search
-from tables import clean_all
 
 NUMBERS = ["1,000", "2,200", "1,200.50", "1", "10", "100", "07", "7", "0", "0.2", "1944", "19", "KX-051m", "3:45"]
 

@@ -15,15 +15,11 @@ from pathlib import Path
 import pytest
 import torch
 
-import checkpoint
-import corpus
-import explain
 import mechanisms
-import practice
-import recipes
 import solutions
 from exercises import check
-from files import read_json
+from experiment import checkpoint, corpus, explain, practice, recipes
+from plumbing.files import read_json
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))

@@ -7,20 +7,15 @@ from random import Random
 import pytest
 import torch
 
-import corpus
-import paper
-import practice
-import recipes
-import scoring
-import style
-import systems
-import templates
 import tiny
+from additions import style
 from align import follow_sentence
-from corpus import Pair
+from baselines import templates
 from data import MAX_CONTEXT, MAX_SENTENCE, collate, encode
-from explain import labels
-from run import Run, Source
+from experiment import corpus, practice, published, recipes, scoring, systems
+from experiment.corpus import Pair
+from experiment.explain import labels
+from experiment.run import Run, Source
 
 WIKI = [Pair({"name": "al bo", "birth place": "rome , italy"}, "al bo -lrb- born 1990 -rrb- is a poet , from rome .")]
 CASED = [Pair({"name": "The Mill", "area": "riverside"}, "The Mill is a pub, by the river.")]
@@ -218,7 +213,7 @@ def test_the_papers_figures_stand_only_beside_the_authors_own_books(monkeypatch)
     run.source = replace(run.source, kind="folder")
     ours = replace(corpus.from_practice("books"), kind="folder")
     assert "paper_bleu" not in scoring.score(run, ours, size=2)[0]
-    monkeypatch.setitem(paper.TEST_SIZE, "books", len(ours.test))
+    monkeypatch.setitem(published.TEST_SIZE, "books", len(ours.test))
     assert scoring.score(run, ours, size=2)[0]["paper_bleu"] == 25.6
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import run as run_py
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -12,16 +13,15 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import benchmark
 import gpu_check
-import hardware
-import run as run_py
-import systems
 import tiny
 import train
 from align import follow_sentence
-from console import InputError
 from data import collate
+from experiment import systems
 from gpt2 import GPT2, GPT2Config
 from model import FieldGatedEncoder
+from plumbing import hardware
+from plumbing.console import InputError
 from search import beam_search
 
 ROOT = Path(__file__).parent.parent

@@ -17,14 +17,13 @@ from unittest.mock import Mock
 import pytest
 import torch
 
-import corpus
 import gpt2_loader
-import practice
 import tiny
 from conftest import box_line, serving
-from console import InputError
-from download import Unreachable, fetch
+from experiment import corpus, practice
 from plumbing import hub, transfer
+from plumbing.console import InputError
+from plumbing.download import Unreachable, fetch
 
 BODY = Random(0).randbytes(2**21)
 SHA = hashlib.sha256(BODY).hexdigest()

@@ -9,10 +9,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-import explain
-import practice
 from data import collate
-from explain import Step, Trace
+from experiment import explain, practice
+from experiment.explain import Step, Trace
 
 
 class Page(HTMLParser):

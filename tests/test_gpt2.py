@@ -11,9 +11,9 @@ from safetensors.torch import load_file, save_file
 
 import gpt2_loader
 import tiny
-from console import InputError
 from generator import GPT2Generator
 from gpt2 import GPT2, Cache, GPT2Config, attention_weights
+from plumbing.console import InputError
 
 TEXT = "Zoë Marchetti (born 14 May 1971) is an Italian architect who"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import torch
 
-import hardware
-from console import InputError
+from plumbing import hardware
+from plumbing.console import InputError
 
 ROOT = Path(__file__).parent.parent
 RELEASE = ROOT / "tests" / "fixtures" / "release"

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-import corpus
 import judge
+from experiment import corpus
 
 transformers = pytest.importorskip("transformers")
 

@@ -12,8 +12,8 @@ from statistics import fmean
 import pytest
 
 import bleu
-import facts
-from corpus import Case
+from experiment import facts
+from experiment.corpus import Case
 from parent import parent
 from rouge import rouge_n
 

@@ -9,11 +9,11 @@ from torch.testing import assert_close
 
 import model as model_py
 import plain
-import systems
 import tiny
 from align import advance, follow_sentence, no_progress
-from baselines import WindowedEncoder
+from baselines.lstm import WindowedEncoder
 from data import Example, collate
+from experiment import systems
 from model import NEVER, Output, generator_loss, loss_terms, mixture
 from search import beam_search
 

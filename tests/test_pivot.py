@@ -8,17 +8,13 @@ import pytest
 import torch
 
 import bleu
-import checkpoint
-import corpus
-import paper
-import pivot
-import practice
 import reproduce
-import systems
 import tiny
 import train
-from corpus import Case, Pair
+from baselines import pivot
 from data import collate, encode
+from experiment import checkpoint, corpus, practice, published, systems
+from experiment.corpus import Case, Pair
 
 PAINTERS = [
     Pair({"who": "Al Ray", "year": "1901", "city": "Rome", "id": "x7"}, "Al Ray, born 1901, is an Italian from Rome."),
@@ -149,8 +145,8 @@ def test_the_command_trains_on_pseudo_pairs_and_then_on_the_pairs(model, tiny_fo
 
 
 def test_only_pivot_stands_beside_the_paper_with_unpaired_sentences():
-    assert paper.figures("humans", paper.system("switch-gpt2", 0.7, unpaired=9), 50) == (None, None)
-    assert paper.figures("wikibio", paper.system("pivot", 0.7, unpaired=9), 50) == (7.0, None)
+    assert published.figures("humans", published.system("switch-gpt2", 0.7, unpaired=9), 50) == (None, None)
+    assert published.figures("wikibio", published.system("pivot", 0.7, unpaired=9), 50) == (7.0, None)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,8 @@ from torch.testing import assert_close
 import data
 import gpt2_loader
 import plain
-import practice
-import recipes
-import systems
 import tiny
+from experiment import practice, recipes, systems
 from model import loss_terms
 from search import beam_search
 

@@ -15,11 +15,11 @@ from unittest.mock import patch
 import pytest
 import torch
 
-import checkpoint
 import generate
 from data import collate
+from experiment import checkpoint
 from model import loss_terms
-from tables import clean_all
+from plumbing.tables.rows import clean_all
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RELEASES = "release", "release-2"

@@ -7,11 +7,9 @@ from pathlib import Path
 import pytest
 
 import ablate
-import checkpoint
-import corpus
-import practice
 import reproduce
 import tiny
+from experiment import checkpoint, corpus, practice
 
 ROOT = Path(__file__).parent.parent
 

@@ -12,12 +12,12 @@ from random import Random
 import numpy as np
 import pytest
 
-import corpus
-import files
-import tables
 from conftest import box_line
-from console import InputError
-from tables import read_tables
+from experiment import corpus
+from plumbing import files
+from plumbing.console import InputError
+from plumbing.tables import rows as tables
+from plumbing.tables.rows import read_tables
 
 INPUTS = Path(__file__).parent / "fixtures" / "inputs"
 SAVED, PUBLIC = INPUTS / "saved", INPUTS / "public"

@@ -7,21 +7,15 @@ import pytest
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-import checkpoint
-import corpus
-import explain
-import facts
-import hardware
-import recipes
-import style
-import systems
-import templates
 import tiny
 import train
-import training
-from console import InputError
+from additions import style
+from baselines import templates
 from data import cells, collate
+from experiment import checkpoint, corpus, explain, facts, recipes, systems
 from model import generator_loss, loss_terms
+from plumbing import hardware
+from plumbing.console import InputError
 
 TEST = corpus.from_practice("humans").test[:60]
 TABLES = [case.table for case in TEST]
@@ -72,7 +66,7 @@ def test_frozen_layers_stay_as_they_were():
     run, pairs = tiny.untrained(shots=8, epochs=1)
     gpt2 = type(tiny.gpt2())(replace(run.sizes, n_layer=2))
     before = {key: weight.clone() for key, weight in gpt2.state_dict().items()}
-    training.fit(training.new_run(replace(run.settings, frozen_layers=1), pairs, gpt2, run.tokenizer), pairs)
+    train.fit(systems.new_run(replace(run.settings, frozen_layers=1), pairs, gpt2, run.tokenizer), pairs)
     for key, weight in gpt2.state_dict().items():
         assert torch.equal(before[key], weight) == key.startswith(("wte", "wpe", "h.0.")), key
 
@@ -81,7 +75,7 @@ def test_frozen_layers_stay_as_they_were():
 def test_as_many_layers_are_frozen_as_were_asked_for_and_saved(asked, layers, frozen):
     run, pairs = tiny.untrained(shots=2)
     gpt2 = type(tiny.gpt2())(replace(run.sizes, n_layer=layers))
-    run = training.new_run(replace(run.settings, frozen_layers=asked), pairs, gpt2, run.tokenizer)
+    run = systems.new_run(replace(run.settings, frozen_layers=asked), pairs, gpt2, run.tokenizer)
     checkpoint.save(run, "run")
     assert gpt2.frozen == run.settings.frozen_layers == checkpoint.load("run").model.generator.gpt2.frozen == frozen
 
@@ -129,7 +123,7 @@ def test_accumulated_gradients_equal_one_large_batch(monkeypatch):
     for at_once in 3, 40:
         monkeypatch.setattr(train, "_AT_ONCE", at_once)
         run, pairs = tiny.untrained(shots=40, epochs=4, batch_size=40)
-        losses.append(list(training.steps(run.model, [run.encode(*pair) for pair in pairs], run.settings)))
+        losses.append(list(train.steps(run.model, [run.encode(*pair) for pair in pairs], run.settings)))
     torch.testing.assert_close(*losses, rtol=1e-3, atol=1e-4)
     assert len(losses[0]) == 4 and losses[0][-1].words < losses[0][0].words
 
@@ -211,7 +205,7 @@ def test_the_gradient_is_that_of_all_three_terms_clipped(random_run, updates, co
 @pytest.mark.parametrize("model", ["switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm-original"])
 def test_each_weight_learns_at_the_rate_of_its_group(model, updates):
     run, pairs = tiny.untrained(model, shots=2, epochs=1, schedule=False, learning_rate=0.01, new_learning_rate=0.03)
-    training.fit(run, pairs)
+    train.fit(run, pairs)
     rates = {name: updates[0][weight][0] for name, weight in run.model.named_parameters() if weight in updates[0]}
     expected = {name: 0.01 if name.startswith("generator.gpt2.") else 0.03 for name in run.model.state_dict()}
     if model != "lstm-original":  # which alone learns its embedding
@@ -222,17 +216,17 @@ def test_each_weight_learns_at_the_rate_of_its_group(model, updates):
 @pytest.mark.parametrize(("schedule", "shares"), [(True, [9, 18, *range(18, 0, -1)]), (False, [18] * 20)])
 def test_the_rate_rises_for_a_tenth_of_the_updates_and_then_falls(updates, schedule, shares):
     run, pairs = tiny.untrained(shots=3, batch_size=2, epochs=10, schedule=schedule, new_learning_rate=0.03)
-    training.fit(run, pairs)
+    train.fit(run, pairs)
     for weight, full in (run.model.generator.gpt2.ln_f.bias, 0.01), (run.model.switch.W_x.bias, 0.03):
         assert [update[weight][0] for update in updates] == pytest.approx([full * share / 18 for share in shares])
 
 
 def test_fit_returns_the_losses_of_the_one_loop():
-    assert training.steps is train.steps
+    assert train.steps is train.steps
     (run, pairs), (twin, _) = (tiny.untrained(shots=3, batch_size=2, epochs=2) for _ in range(2))
     losses = train.steps(twin.model, [twin.encode(*pair) for pair in pairs], twin.settings)
-    assert training.fit(run, pairs) == [(words.item(), copy.item()) for words, copy in losses]
-    assert training.fit(*tiny.untrained("template", shots=3)) == []
+    assert train.fit(run, pairs) == [(words.item(), copy.item()) for words, copy in losses]
+    assert train.fit(*tiny.untrained("template", shots=3)) == []
 
 
 @pytest.mark.parametrize(("weight", "culprit"), [("1e39", "loss"), ("1e30", "gradient")])
@@ -284,7 +278,7 @@ def test_the_control_has_the_same_recipe():
 def test_every_system_trains_saves_reloads_and_generates(model, domain, tmp_path):
     run, pairs = tiny.untrained(model, domain, shots=16, epochs=4)
     if model != "template":
-        losses = list(training.steps(run.model, [run.encode(*pair) for pair in pairs], run.settings))
+        losses = list(train.steps(run.model, [run.encode(*pair) for pair in pairs], run.settings))
         assert losses[-1].words < losses[0].words - 0.2
     checkpoint.save(run, tmp_path / "run")
     tables = [table for table, _ in pairs[:2]]
@@ -340,7 +334,7 @@ def test_so_does_a_cpu(monkeypatch, feature, dtype):
 def test_mixed_precision_trains_and_decodes(monkeypatch, model, device, dtype):
     monkeypatch.setattr(hardware, "precision", lambda device: dtype)
     run, pairs = tiny.untrained(model, shots=8, epochs=12, ask_generator=True, beams=2)
-    losses = list(training.steps(run.model.to(device), [run.encode(*pair) for pair in pairs], run.settings))
+    losses = list(train.steps(run.model.to(device), [run.encode(*pair) for pair in pairs], run.settings))
     assert losses[-1].words < losses[0].words - 1 and len(run.describe(TABLES[:2])) == 2
 
 
@@ -354,7 +348,7 @@ def test_cuda_trains_a_model_that_copies(monkeypatch, tmp_path):
     monkeypatch.delenv("FEWSHOT_NLG_FLOAT32")
     run, pairs = tiny.untrained()
     run.model.to("cuda")
-    training.fit(run, pairs)
+    train.fit(run, pairs)
     checkpoint.save(run, tmp_path / "run")
     assert names_copied(run) >= 0.7 and names_copied(checkpoint.load(tmp_path / "run")) >= 0.7
 

@@ -1,0 +1,238 @@
+"""Not in the paper: constrained decoding. The model proposes tokens, and the table may refuse them.
+
+The mixture picks each byte pair alone, so it can splice 1,200 from 1,000 and 2,200, or give a
+date of birth again as a date of death. The search therefore takes a token only if the sentence
+can still keep three rules:
+
+1. A number has the value of one in the table, and is said no more often than the table holds it.
+2. Nothing is said twice, unless the table has it twice.
+3. What the table denies, as in "cordless: not cordless", is said only after a negation.
+
+A sentence is read once. Each token extends the state of the tokens before it, which also adds
+up the words' prices: see caution.py.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import chain, islice, pairwise
+from typing import NamedTuple, Protocol
+
+from tiktoken import Encoding
+
+from additions import terms
+from additions.english import FUNCTION_WORDS, NEGATIONS, NEW_CLAUSE
+from additions.terms import Term
+from experiment.corpus import Pair
+from plumbing import old_names
+from plumbing.tables.rows import Table
+
+_REACH = 6  # how many terms a negation covers, as in "not safe to put in the dishwasher"
+_LOOP = re.compile(r"(\W{1,6})\1\1")  # of punctuation, as in "- - -"
+_NEW_WORD = re.compile(rb" [A-Za-z]")
+_TERM_START = re.compile(r"[0-9]+|[^\W0-9_]+")
+
+
+class _Prices(Protocol):
+    def of(self, word: str, times: int, previous: str) -> float: ...
+
+    def may_go_free(self, beginning: str) -> bool: ...
+
+
+class _Said(NamedTuple):
+    """All that the rules need to know of some text."""
+
+    counts: dict[tuple[str, ...], int]  # of its phrases of one to three terms
+    last: tuple[str, str] = ("", "")  # its latest terms
+    negated: int = 0  # how many more terms the latest negation covers
+    worth: float = 0.0  # the sum of its prices
+    broken: bool = False
+
+
+class _State(NamedTuple):
+    """A sentence so far. Its tail, from the latest word on, may still turn into other terms."""
+
+    before_tail: _Said
+    tail: bytes
+    whole: _Said  # if the sentence were to end here
+    worth: float
+
+
+class Rules:
+    """The rules for one table, as the model reads it. `free` terms may be said at will.
+
+    Without `prices`, each term of the table's values earns `reward`, the first time that it is said.
+    """
+
+    def __init__(
+        self,
+        table: Table | str,
+        free: Collection[str],
+        tokenizer: Encoding,
+        reward: float = 0.0,
+        prices: _Prices | None = None,
+    ) -> None:
+        table = old_names.table_of(table)
+        # A yes, as in "cordless: cordless", holds its words once.
+        cells = [name if name.lower() == value.lower() else f"{name}: {value}" for name, value in table.items()]
+        self._text = "".join(f" {cell};" for cell in cells)
+        held = [term for term in terms.read(self._text) if term.kind != "stop"]
+        self._held = _phrases([term.text for term in held])
+        self._marks = {(term.text, term.mark) for term in held}
+        self._backwards = {(high, low) for low, high in terms.ranges(self._text)} - self._held.keys()
+
+        denials = [name for name, value in table.items() if terms.texts(value) == terms.texts(f"not {name}")]
+        affirmed = terms.texts("; ".join(f"{name}: {table[name]}" for name in table if name not in denials))
+        self._affirmed = _phrases(affirmed) if denials else self._held
+        self._denied = {phrase for name in denials for phrase in _claims(name)} - self._affirmed.keys()
+
+        free_terms = terms.read("; ".join(free))
+        self._free = {term.text for term in free_terms}
+        self._spellings = sorted({spelling for term in {*held, *free_terms} for spelling in terms.spellings(term)})
+        self._rewards = dict.fromkeys(terms.texts("; ".join(table.values())), reward) if reward else {}
+        self._price = cache(prices.of) if prices else self._flat_reward  # the beams ask for the same words
+        self._prices, self._tokenizer, self._end = prices, tokenizer, tokenizer.eot_token
+        self._state = lru_cache(maxsize=256)(self._advance)  # so a beam finds its state, and never starts over
+
+    # ---- What the search asks ----
+
+    def next_tokens(self, ids: list[int], likeliest: Sequence[int], count: int) -> list[int]:
+        """Up to `count` tokens that may follow `ids`, taken from the model's `likeliest` if possible."""
+        candidates = chain(likeliest, self._ways_out(ids, likeliest))
+        return list(islice((token for token in candidates if self._allows(ids, token)), count))
+
+    def bonus(self, ids: list[int], token: int) -> float:
+        """What `token` adds to the sentence's prices."""
+        return self._state((*ids, token)).worth - self._state((*ids,)).worth
+
+    def trim(self, ids: list[int]) -> list[int]:
+        """A sentence that met the limit of tokens may have stopped inside a number."""
+        while self._state((*ids,)).whole.broken:
+            ids = ids[:-1]
+        return ids
+
+    def kept_by(self, sentence: str) -> bool:
+        """Whether a finished sentence keeps all the rules."""
+        return not self._read(_Said({}), sentence).broken
+
+    # ---- The three rules. Each judges one more term. ----
+
+    def _wrong_number(self, term: Term, times: int, last: tuple[str, str]) -> bool:
+        if term.text in self._free:
+            return False
+        other_mark = term.mark and self._marks.isdisjoint([(term.text, term.mark), (term.text, "")])  # $15 for 15%
+        previous = last[0] if last[1] == "to" else last[1]
+        return times > self._held[(term.text,)] or bool(other_mark) or (previous, term.text) in self._backwards
+
+    def _said_again(self, counts: dict[tuple[str, ...], int], a: str, b: str, c: str) -> bool:
+        """Given the latest three terms. A short word may come twice, as in "in 1948 in Omsk"."""
+        held = self._held
+        if counts[(c,)] > 1 and counts[(c,)] > held[(c,)] and len(c) > 3 and c not in self._free:
+            return True
+        if b == c and counts[b, c] > held[b, c]:  # "the the"
+            return True
+        doubled = a == c and len(c) > 2  # "actor and actor"
+        return (doubled or counts[a, b, c] > 1) and counts[a, b, c] > held[a, b, c]
+
+    def _negation(self, term: Term, last: tuple[str, str], negated: int) -> tuple[bool, int]:
+        """Whether the term affirms what the table denies, and how far a negation reaches after it."""
+        word, previous = term.text, last[1]
+        if term.kind == "stop":  # "not cordless, foldable or light" goes on, and "No. 1" does not
+            return False, negated if word == "," and (previous,) in self._denied else 0
+        if previous in NEGATIONS and (previous, word) in self._affirmed:  # a name, such as "No Fuss"
+            negated = 0
+        if (word,) in self._denied or (previous, word) in self._denied:
+            return not negated, negated if negated < 2 else _REACH
+        if word in NEGATIONS or term.mark in ("'", "’"):
+            return False, _REACH
+        if word == "non":
+            return False, 1
+        return False, 0 if word in NEW_CLAUSE else max(negated - 1, 0)
+
+    # ---- Reading a sentence, a token at a time ----
+
+    def _read(self, said: _Said, text: str) -> _Said:
+        """What has been said once `text` follows."""
+        counts, last, negated, worth, broken = said
+        counts = {**counts}
+        for marks in _LOOP.findall(text):
+            broken = broken or 3 * marks not in self._text
+        for term in terms.read(text):
+            if self._denied:
+                affirms, negated = self._negation(term, last, negated)
+                broken = broken or affirms
+            if term.kind == "stop":
+                continue
+            a, b, c = *last, term.text
+            for phrase in (c,), (b, c), (a, b, c):
+                counts[phrase] = counts[phrase] + 1 if phrase in counts else 1
+            times = counts[(c,)]
+            broken = broken or self._said_again(counts, a, b, c)
+            broken = broken or term.kind == "number" and self._wrong_number(term, times, last)
+            worth += self._price(c, times, b)
+            last = b, c
+        return _Said(counts, last, negated, worth, broken)
+
+    def _flat_reward(self, word: str, times: int, previous: str) -> float:
+        return self._rewards.get(word, 0.0) if times == 1 else 0.0
+
+    def _advance(self, ids: tuple[int, ...]) -> _State:
+        """The state after `ids`, from the state before the last of them."""
+        if not ids:
+            return _State(_Said({}), b"", _Said({}), 0.0)
+        before_tail, tail, whole, _ = self._state(ids[:-1])
+        if ids[-1] == self._end:
+            return _State(whole, b"", whole, whole.worth)
+        piece = self._tokenizer.decode_single_token_bytes(ids[-1])
+        if _NEW_WORD.match(piece):
+            before_tail, tail = whole, b""
+        tail += piece
+        text = tail.decode(errors="ignore")  # a token may be half a character
+        whole = self._read(before_tail, text)
+        worth, (previous, word) = whole.worth, whole.last
+        if self._prices and worth < before_tail.worth and text[-1].isalnum() and self._prices.may_go_free(word):
+            worth -= min(
+                self._price(word, whole.counts[(word,)], previous), 0
+            )  # "Persi" is not charged on the way to "Persipura"
+        return _State(before_tail, tail, whole, worth)
+
+    def _allows(self, ids: list[int], token: int) -> bool:
+        state = self._state((*ids, token))
+        return not state.whole.broken or any(self._endings(state))
+
+    def _endings(self, state: _State) -> Iterator[str]:
+        """What could finish the last term within the rules: after "1," that may be "000"."""
+        tail = state.tail.decode(errors="ignore").lower()
+        for term in _TERM_START.finditer(tail):
+            begun = tail[term.start() :]
+            for spelling in terms.starting_with(begun, self._spellings):
+                ending = spelling.removeprefix(begun)
+                if not self._read(state.before_tail, tail + ending).broken:
+                    yield ending
+
+    def _ways_out(self, ids: list[int], tried: Sequence[int]) -> Iterator[int]:
+        """A token was allowed because an ending exists. Offering that ending rules out dead ends."""
+        firsts = {self._tokenizer.encode_ordinary(ending)[0] for ending in self._endings(self._state((*ids,)))}
+        yield from sorted((firsts | {self._end}) - set(tried))
+
+
+def _phrases(said: Sequence[str]) -> Counter[tuple[str, ...]]:
+    """How often each phrase of one, two or three terms occurs."""
+    return Counter(chain(zip(said), pairwise(said), zip(said, said[1:], said[2:], strict=False)))
+
+
+def _claims(name: str) -> list[tuple[str, ...]]:
+    """What a sentence would say to affirm an attribute: one of its words, or two of them in a row."""
+    words = terms.texts(name)
+    return [*((word,) for word in words if word[0].isalpha() and word not in FUNCTION_WORDS), *pairwise(words)]
+
+
+def free_terms(pairs: Sequence[Pair]) -> list[str]:
+    """What sentences often say more than their tables do: a second "with", or the 5 of "4 out of 5"."""
+    sentences: Counter[str] = Counter()
+    for table, sentence in pairs:
+        said = Counter(terms.texts(sentence))
+        extra = said - Counter(terms.texts("; ".join([*table, *table.values()])))
+        sentences.update(term for term in extra if not term[0].isalpha() or len(term) > 3 and said[term] > 1)
+    return sorted(term for term, count in sentences.items() if count >= max(3, len(pairs) / 20))

@@ -1,0 +1,152 @@
+"""Looking inside: for each token of a sentence, what the switch did and where the model looked."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+
+import torch
+from tiktoken import Encoding
+
+from data import collate
+from experiment.run import Run
+from model import mixture
+from plumbing import hardware, trace_page
+from plumbing.console import printable
+from plumbing.tables.rows import Record, clean
+
+_CANDIDATES = 3
+
+
+@dataclass(frozen=True)
+class Step:
+    """One token. `p_copy` is the gate, set before a word is chosen; `share` is about the chosen word."""
+
+    token: str
+    probability: float  # P(w)
+    p_copy: float
+    share: float  # p_copy Σ a_ti / P(w): the part of P(w) that came from the table
+    word_attention: list[float]  # over the table's tokens
+    field_attention: list[float]
+    attention: list[float]  # a_t
+    from_table: list[tuple[str, float]]  # the pointer's best candidates
+    from_vocabulary: list[tuple[str, float]]  # the generator's
+    piece: str = ""  # its bytes, as \xe5\x8c, if they are not whole characters
+    guessed: bool = False  # it is in a word that the table does not support, for which the search paid a price
+
+
+@dataclass(frozen=True)
+class Trace:
+    sentence: str
+    table: list[str]  # the values' tokens, as the model reads them
+    fields: list[str]  # the attribute of each
+    steps: list[Step]  # the last is the end token
+
+    def marked(self) -> str:
+        """The sentence, with [brackets] around the words that were mostly copied, and {braces} around guesses."""
+        text = ""
+        for marks, steps in groupby(self.steps[:-1], key=_marks):
+            phrase = "".join(step.token for step in steps)
+            if marks and phrase.strip():
+                space = " " if phrase.startswith(" ") else ""
+                phrase = space + marks[0] + phrase.removeprefix(" ") + marks[1]
+            text += phrase
+        return printable(text.strip())
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows a trace."""
+        return trace_page.frame(self)
+
+    def __str__(self) -> str:
+        lines = [self.marked(), f"  {'token':16}p_copy  share  {'looks at':36}{'table offers':24}generator offers"]
+        for step in self.steps:
+            looks = offer = "-"
+            if step.from_table:
+                place = step.attention.index(max(step.attention))
+                looks = f"{self.fields[place]}: {self.table[place].strip()} {step.attention[place]:.2f}"
+                offer = "{!r} {:.2f}".format(*step.from_table[0])
+            generated = "{!r} {:.2f}".format(*step.from_vocabulary[0])
+            token = step.piece or step.token
+            row = f"  {token!r:15} {step.p_copy:6.2f} {step.share:6.2f}  {looks:35} {offer:23} {generated}"
+            lines.append(printable(row))
+        if any(step.guessed for step in self.steps):
+            lines.append("  A word in {braces} is guessed: the table does not support it.")
+        return "\n".join(lines)
+
+
+def _marks(step: Step) -> str:
+    if step.guessed:
+        return "{}"
+    return "[]" if step.share > 0.5 else ""
+
+
+def labels(ids: list[int], tokenizer: Encoding) -> list[str]:
+    """Text for each token. A character that spans several tokens goes to the one that completes it."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    return [decoder.decode(piece) for piece in tokenizer.decode_tokens_bytes(ids)]
+
+
+def trace(run: Run, table: Record, sentence: str | None = None, force: float | None = None) -> Trace:
+    """Trace the model's own sentence for a table, or a sentence of yours. `force` sets p_copy by hand."""
+    table = clean(table, "the table")
+    example = run.encode(table, run.style.text(sentence or ""))
+    if sentence is None:
+        (ids,) = run.decode([example], force)
+        example = example._replace(sentence=[*ids, run.tokenizer.eot_token], alignment=[-1] * (len(ids) + 1))
+    batch = collate([example]).to(run.device)
+    with torch.no_grad(), hardware.mixed_precision(run.device):
+        output = run.model.eval()(batch, force)
+    words = batch.targets[..., None]  # (1, T, 1)
+    p_table = output.p_table  # (1, T, V)
+    pointed = p_table.gather(-1, words)  # Σ a_ti over the places that hold the word
+    probability = mixture(output.log_p_vocab.gather(-1, words), pointed, output.copy_logit).exp().flatten()  # (T,)
+    p_copy = output.p_copy[0]
+    share = (p_copy * pointed.flatten() / probability).nan_to_num().clamp(max=1)
+
+    def shown(text: str) -> str:
+        return text.lower() if run.style.recased else text
+
+    def spelled(token: int) -> str:
+        return run.tokenizer.decode([token], errors="backslashreplace")
+
+    def best(distribution: torch.Tensor) -> list[tuple[str, float]]:
+        top, ids = (x.tolist() for x in distribution.topk(_CANDIDATES))
+        found = [(spelled(token), p) for token, p in zip(ids, top, strict=True) if p > 0]
+        lowered = [(shown(text), p) for text, p in found]
+        return lowered if len(dict(lowered)) == len(found) else found  # or "The" and "the" would look the same
+
+    S, texts = len(example.table), labels(example.sentence, run.tokenizer)
+    said = run.text(example.sentence[:-1])
+    guessed = _tokens_of(run.guesses(table, said), texts)
+    steps = [
+        Step(
+            token=shown(texts[t]),
+            probability=probability[t].item(),
+            p_copy=p_copy[t].item(),
+            share=share[t].item(),
+            word_attention=output.word_attention[0, t, :S].tolist(),
+            field_attention=output.field_attention[0, t, :S].tolist(),
+            attention=output.attention[0, t, :S].tolist(),
+            from_table=best(p_table[0, t]) if S else [],
+            from_vocabulary=best(output.log_p_vocab[0, t].exp()),
+            piece=spelled(word) if spelled(word) != run.tokenizer.decode([word]) else "",
+            guessed=guessed[t],
+        )
+        for t, word in enumerate(example.sentence)
+    ]
+    fields = [run.tokenizer.decode(name).strip() for name in example.field]
+    return Trace(said, [*map(shown, labels(example.table, run.tokenizer))], fields, steps)
+
+
+def _tokens_of(words: list[str], texts: list[str]) -> list[bool]:
+    """Whether each token is a part of one of the words, where the sentence last says it."""
+    sentence = "".join(texts[:-1]).lower()
+    places = [[*re.finditer(rf"(?<![^\W\d]){re.escape(word)}(?![^\W\d])", sentence)][-1:] for word in words]
+    ends = accumulate(map(len, texts))
+    return [any(found.start() < end <= found.end() for last in places for found in last) for end in ends]
+
+
+def page(traces: Sequence[Trace]) -> str:
+    """One HTML page that needs no other file: each sentence over its table."""
+    return trace_page.page(traces)

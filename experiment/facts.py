@@ -1,0 +1,146 @@
+"""An automatic stand-in for the paper's human evaluation (its Table 5).
+
+It compares words, not meanings: a true paraphrase earns nothing, and a wrong claim made of
+common words, or of the table's own, goes unnoticed.
+"""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import fmean
+
+from additions.terms import read
+from bleu import ngrams
+from experiment.corpus import Case
+from plumbing import old_names
+from plumbing.tables.rows import Table
+
+_TERM = r"[0-9]+(?:[.,][0-9]+)*|[^\W0-9_]+"
+_STEM = 5  # words that share this many first letters support each other: indonesia, indonesian
+
+
+def words(text: str) -> list[str]:
+    text = re.sub("-[lr][rsc]b-", " ", text.lower())  # WikiBio's brackets
+    return [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text)]
+
+
+def terms(text: str) -> list[str]:
+    """Words and whole numbers: 1,200.50 is one term, where `words` sees three. Leading zeros are dropped."""
+    text = re.sub("-[lr][rsc]b-", " ", text.lower())
+    return [re.sub("^0+(?=[0-9])", "", term) for term in re.findall(_TERM, text)]
+
+
+def is_number(term: str) -> bool:
+    return "0" <= term[0] <= "9"
+
+
+def table_terms(table: Table) -> list[str]:
+    return terms(" ".join(f"{name} {value}" for name, value in table.items()))
+
+
+def overused(said: Sequence[str], held: Sequence[str]) -> list[str]:
+    """The terms that are said more often than the table holds them. A word may be said once, and a short one freely."""
+    extra = Counter(said) - Counter(held)
+    return [term for term in extra if is_number(term) or len(term) > 3 and said.count(term) > 1]
+
+
+def stutters(said: Sequence[str], held: Sequence[str]) -> list[tuple[str, ...]]:
+    """Phrases such as "the the", "actor and actor", or any three terms twice, unless the table has them so."""
+    ours, theirs = (ngrams(each, 2) + ngrams(each, 3) for each in (said, held))
+    found = []
+    for phrase in ours - theirs:
+        doubled = phrase[0] == phrase[-1] and (len(phrase) == 2 or len(phrase[0]) > 2)  # "in 1948 in" is fine
+        if doubled or len(phrase) == 3 and ours[phrase] > 1:
+            found.append(phrase)
+    return found
+
+
+def quoted(table: Table, sentence: str) -> int:
+    """Distinct values of which one comma-separated part has all its words in the sentence."""
+    said = set(words(sentence))
+    values = {frozenset(frozenset(words(part)) for part in value.split(", ")) for value in table.values()}
+    return sum(any(part and part <= said for part in parts) for parts in values)
+
+
+def unsupported(table: Table, sentence: str, common: Collection[str]) -> list[str]:
+    """The sentence's numbers, and its words outside `common`, that the table does not have."""
+    known = set(words(" ".join([*table, *table.values()])))
+    stems = {word[:_STEM] for word in known}
+    return [
+        w for w in words(sentence) if w not in known and (w.isdigit() or w not in common and w[:_STEM] not in stems)
+    ]
+
+
+def _subject(table: Table) -> str:
+    return table.get("name") or next(iter(table.values()), "")
+
+
+def has_name(table: Table, sentence: str) -> bool:
+    """Whether the subject is spelled exactly: the attribute "name", or else the table's first value."""
+    name = _subject(table)
+    return bool(name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sentence))
+
+
+def number_faults(table: Table, sentence: str, free: Collection[str] = ()) -> list[str]:
+    """Numbers whose value the table lacks, has with another mark such as $ or %, or holds less often."""
+    held = [term for term in read("; ".join([*table, *table.values()])) if term.kind == "number"]
+    allowed = {term.text for term in read("; ".join(free))}
+    faults = []
+    for term in read(sentence):
+        if term.kind == "number" and term.text not in allowed:
+            same = [other for other in held if other.text == term.text]
+            fitting = [other for other in same if other.mark == term.mark or not (other.mark and term.mark)]
+            if fitting:
+                held.remove(fitting[0])
+            else:
+                faults.append(term.written)
+    return list(dict.fromkeys(faults))
+
+
+def repeats(table: Table, sentence: str) -> bool:
+    """Whether the sentence stutters, or says three words twice even if its table does too."""
+    said = terms(sentence)
+    return bool(stutters(said, table_terms(table))) or any(times > 1 for times in ngrams(said, 3).values())
+
+
+def names_subject(table: Table, sentence: str) -> bool:
+    """In full, as one of the table's cells does: "James Bannister" will do for "Jimmy Bannister"."""
+    subject = {word for word in words(_subject(table)) if not word.isdigit()} or set(words(_subject(table)))
+    cells = [set(words(value)) for value in table.values()]
+    return not subject or any(cell & subject and cell <= set(words(sentence)) for cell in cells)
+
+
+def count(cases: Sequence[Case], sentences: Sequence[Sequence[str]], free: Collection[str] = ()) -> dict[str, float]:
+    """Means over the tables, where sentences[i] lists what was said about cases[i]. `free` numbers are no fault.
+
+    A word is common if the references of 1% of the other tables use it, and at least two do.
+    Leaving a table's own references out treats the gold sentences as it treats a system's.
+    """
+    used = [set(words(" ".join(case.references))) for case in cases]
+    tables_using = Counter(word for each in used for word in each)
+    enough = max(2, len(cases) / 100)
+    rows = []
+    for (table, _), own, said in zip(cases, used, sentences, strict=True):
+        others_using = Counter({word: tables_using[word] for word in words(" ".join(said))}) - Counter(own)
+        common = {word for word, tables in others_using.items() if tables >= enough}
+        rows.append(_means([_measure(table, sentence, common, free) for sentence in said]))
+    return _means(rows)
+
+
+def _measure(table: Table, sentence: str, common: Collection[str], free: Collection[str]) -> dict[str, float]:
+    """The last three are 100 or 0, so that their means are per cent."""
+    return {
+        "quoted": quoted(table, sentence),
+        "unsupported": len(unsupported(table, sentence, common)),
+        "name_exact": 100 if has_name(table, sentence) else 0,
+        "number_faults": 100 if number_faults(table, sentence, free) else 0,
+        "repeats": 100 if repeats(table, sentence) else 0,
+    }
+
+
+def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {key: fmean(row[key] for row in rows) for key in rows[0]}
+
+
+free_words, usual_words, doubts = old_names.of_facts(sys.modules[__name__])

@@ -1,0 +1,148 @@
+"""All the scores of a set of sentences, and how they are shown."""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import bleu
+from experiment import explain, facts, published
+from experiment.corpus import Case, Corpus, fingerprint
+from experiment.run import Run
+from parent import parent
+from plumbing.console import note, printable
+from plumbing.files import write_text
+from rouge import rouge_n
+
+Scores = dict[str, Any]
+TEST_SIZE = 1000  # tables scored by default
+_SHARES = {
+    "name_exact": "name reproduced exactly",
+    "number_faults": "sentences with a number fault",
+    "repeats": "sentences that repeat themselves",
+}
+
+
+def overlap(sentences: Sequence[str], references: Sequence[Sequence[str]]) -> Scores:
+    return {
+        "bleu": bleu.corpus_bleu(sentences, references).score,
+        "bleu_interval": list(bleu.interval(sentences, references)),
+        "multi_bleu": bleu.corpus_bleu(sentences, references, "multi-bleu").score,
+        "rouge_4": fmean(rouge_n(*pair, 4).f for pair in zip(sentences, references, strict=True)),
+        "test_size": len(sentences),
+    }
+
+
+def compare(ours: Sequence[str], theirs: Sequence[str], references: Sequence[Sequence[str]], name: str) -> Scores:
+    comparison = bleu.compare(ours, theirs, references)
+    if math.isnan(comparison.p_value):
+        return {"name": name, "difference": comparison.difference, "interval": None, "p_value": None}
+    return {"name": name} | comparison._asdict()
+
+
+def count_trained_on(run: Run, cases: Sequence[Case], name: str = "the run") -> int:
+    """A model half remembers its training sentences. A column that it never saw does not make a table new."""
+    known, attributes = set(run.source.fingerprints), {each.replace(" ", "") for each in run.style.attributes}
+    tables = [{key: value for key, value in table.items() if key.replace(" ", "") in attributes} for table, _ in cases]
+    if count := sum(fingerprint(table) in known for table in tables):
+        note(f"warning: {name} was trained on {count} of the {len(cases)} tables, so its score is too high")
+    return count
+
+
+def score(run: Run, corpus: Corpus, split: str = "test", size: int = TEST_SIZE) -> tuple[Scores, list[str]]:
+    """Describe the first `size` tables of a split. Returns the scores and the sentences."""
+    cases = corpus.cases(split)[:size]
+    sentences = run.describe([case.table for case in cases])
+    trained_on = count_trained_on(run, cases)
+    cases = styled(run, cases)
+    scores = overlap(sentences, [case.references for case in cases]) | {
+        "parent": _parent(sentences, cases, run.style.tokenised),
+        "facts": facts.count(cases, [[sentence] for sentence in sentences], run.style.free),
+        "gold_facts": facts.count(cases, [case.references for case in cases], run.style.free),
+        "data": corpus.origin,
+        "data_hash": corpus.hash(),
+        "domain": corpus.domain,
+        "split": split,
+        "split_size": len(corpus.cases(split)),
+        "trained_on": trained_on,
+        "practice": corpus.kind == "practice",
+    }
+    if corpus.kind == "practice":
+        scores["note"] = "made-up practice data: not comparable with the paper's scores"
+    elif run.source.kind != "practice" and split == "test" and published.comparable(corpus.domain, len(corpus.test)):
+        system = published.system(run.settings.model, run.settings.copy_weight, run.source.unpaired)
+        scores["paper_bleu"], scores["paper_rouge_4"] = published.figures(corpus.domain, system, run.source.shots)
+    return scores, sentences
+
+
+def _parent(sentences: list[str], cases: list[Case], is_tokenised: bool) -> Scores:
+    def spaced(text: str) -> str:
+        """PARENT splits on white space alone, and would take "kg." for another word than "kg"."""
+        return text if is_tokenised else " ".join(bleu.tokenize(text))
+
+    references = [[spaced(text) for text in case.references] for case in cases]
+    tables = [{name: spaced(value) for name, value in case.table.items()} for case in cases]
+    return parent([spaced(sentence) for sentence in sentences], references, tables)._asdict()
+
+
+def score_into(folder: Path, run: Run, corpus: Corpus, size: int) -> str:
+    """Score the test split, and keep the sentences and scores in the run's folder. Returns a report, with samples."""
+    scores, sentences = score(run, corpus, "test", size)
+    write_text(folder / "predictions.txt", "".join(printable(sentence) + "\n" for sentence in sentences))
+    write_text(folder / "scores.json", json.dumps(scores, indent=1) + "\n")
+    legend = ", with copied words in [brackets] and guesses in {braces}" if run.settings.has_switch else ""
+    lines = [report(scores), f"\nSamples{legend}"]
+    for (table, references), sentence in zip(corpus.test, sentences[:3], strict=False):
+        marked = explain.trace(run, table, sentence).marked() if legend else printable(sentence)
+        lines += [f"  model: {marked}", f"  gold:  {printable(references[0])}"]
+    return "\n".join(lines)
+
+
+def styled(run: Run, cases: Sequence[Case]) -> list[Case]:
+    """A model that writes lower-cased, tokenised text is compared with references written that way."""
+    style = run.style
+    return [Case(style.table(table), [style.reference(text) for text in references]) for table, references in cases]
+
+
+def report(scores: Scores) -> str:
+    low, high = scores["bleu_interval"]
+    lines = [
+        f"BLEU-4   {scores['bleu']:5.1f}  mteval-v13a, 95% interval {low:.1f} to {high:.1f}; "
+        f"multi-bleu {scores['multi_bleu']:.1f}",
+        f"ROUGE-4  {scores['rouge_4']:5.1f}  mean F, no stemming",
+    ]
+    if "parent" in scores:
+        lines.append(
+            "PARENT   {f:5.1f}  mean F; precision {precision:.1f}, recall {recall:.1f}".format(**scores["parent"])
+        )
+    if "facts" in scores:
+        some = "all" if scores["test_size"] == scores["split_size"] else f"the first {scores['test_size']:,} of"
+        where = ", ".join(filter(None, [scores["domain"], scores["data"]]))
+        lines.insert(0, f"Scored on {some} {scores['split_size']:,} {scores['split']} tables: {where}")
+        if scores.get("trained_on"):
+            lines.append(f"The run was trained on {scores['trained_on']} of these tables.")
+        if "note" in scores:
+            lines.append(f"This is {scores['note']}.")
+        if scores.get("paper_bleu"):
+            rouge, size = scores["paper_rouge_4"], published.TEST_SIZE.get(scores["domain"])
+            figures = f"BLEU-4 {scores['paper_bleu']}" + (f" and ROUGE-4 {rouge}" if rouge else "")
+            lines.append(f"The paper reports {figures} for this setting.")
+            if size:
+                lines.append(f"It gives no test size. From the length of the authors' files, we infer {size:,} tables.")
+        lines.append(f"\n{'Automatic counts, by matching words':40} model    gold")
+        for key, name in ("quoted", "facts quoted"), ("unsupported", "unsupported numbers and rare words"):
+            lines.append(f"  {name:38}{scores['facts'][key]:6.2f}  {scores['gold_facts'][key]:6.2f}")
+        for key, name in _SHARES.items():
+            if key in scores["facts"]:  # scores saved with format 1 have only the first
+                lines.append(f"  {name:38}{scores['facts'][key]:5.1f}%  {scores['gold_facts'][key]:5.1f}%")
+    if against := scores.get("against"):
+        verdict = "on too few tables to tell from chance"
+        if against["interval"]:
+            low, high = against["interval"]
+            verdict = f"95% interval {low:+.1f} to {high:+.1f}, p = {against['p_value']:.3f} (paired bootstrap)"
+        lines.append(f"\nAgainst {against['name']}: {against['difference']:+.1f} BLEU, {verdict}")
+        if against.get("trained_on"):
+            lines.append(f"That run was trained on {against['trained_on']} of these tables.")
+    return "\n".join(map(printable, "\n".join(lines).split("\n")))

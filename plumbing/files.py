@@ -1,0 +1,98 @@
+"""Reading text as people save it, and writing files whole or not at all."""
+
+import csv
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from plumbing import disk, sheet
+from plumbing.console import InputError
+
+MAX_FILE_BYTES = 200_000_000
+
+
+def read_text(path: str | Path) -> str:
+    """A file's text, or standard input's for "-", with every line ending in \\n."""
+    text = disk.decode(_read_bytes(path), file_name(path))
+    for line_end in "\r\r\n", "\r\n", "\r":
+        text = text.replace(line_end, "\n")
+    return text
+
+
+def _read_bytes(path: str | Path) -> bytes:
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            raw = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{file_name(path)}: {error.strerror}") from None
+    if len(raw) > MAX_FILE_BYTES:
+        raise InputError(f"{file_name(path)}: larger than the limit of {MAX_FILE_BYTES:,} bytes. Split it")
+    return raw
+
+
+def read_lines(path: str | Path) -> list[str]:
+    """Only \\n ends a line: str.splitlines would also break at separators inside a sentence."""
+    text = read_text(path)
+    return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: damaged, not valid JSON ({error})") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: damaged, not a JSON object")
+    return content
+
+
+def file_name(path: str | Path) -> str:
+    return "standard input" if path == "-" else str(path)
+
+
+def writable_parent(path: Path) -> Path:
+    """The nearest folder that exists, in which `path` would be made."""
+    parent = next(folder for folder in (path.resolve(), *path.resolve().parents) if folder.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise InputError(f"{path}: cannot be written, as {parent} is not a folder that you may write to")
+    return parent
+
+
+@contextmanager
+def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a scratch file that takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    leftovers = [partial]
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        if not overwrite:
+            path.touch(exist_ok=False)  # of two programs, only one can make the file
+            leftovers.append(path)
+        disk.replace(partial, path)
+        leftovers.clear()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
+    finally:
+        for leftover in leftovers:
+            with suppress(OSError):  # Windows deletes no open file either
+                leftover.unlink()
+
+
+def write_text(path: Path, text: str, overwrite: bool = True) -> None:
+    with atomic(path, overwrite) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[str]], separator: str) -> None:
+    """A new file for a spreadsheet. Excel needs the byte-order mark to take it for UTF-8."""
+    with atomic(path, overwrite=False) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(
+            [sheet.as_text(cell, separator) for cell in row] for row in rows
+        )

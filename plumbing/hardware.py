@@ -1,0 +1,99 @@
+"""Where to compute, and in which precision."""
+
+import os
+import platform
+import re
+import shutil
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from plumbing.console import InputError
+
+_INSTALL = "https://pytorch.org/get-started/locally/"
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """CUDA when there is a GPU, otherwise the CPU. A Mac's GPU, mps, is used only when named."""
+    available = ["cpu"]
+    if torch.cuda.is_available():
+        available += ["cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+    if torch.backends.mps.is_available():
+        available.append("mps")
+
+    if name == "auto":
+        why_not = _why_no_kernels("cuda") if "cuda" in available else _why_no_cuda()
+        if why_not and ("cuda" in available or shutil.which("nvidia-smi")):
+            warnings.warn(f"running on the CPU though there seems to be a GPU: {why_not}", stacklevel=1)
+        return torch.device("cpu" if why_not else "cuda")
+    if name not in available:
+        cause = "PyTorch finds no such GPU" if name.startswith(("cuda", "mps")) else "unknown device"
+        if name.startswith("cuda") and "cuda" not in available:
+            cause += f": {_why_no_cuda()}"
+        raise InputError(f"--device {name}: {cause}. Choose auto, {', '.join(available)}")
+    if name.startswith("cuda") and (why_not := _why_no_kernels(name)):
+        raise InputError(f"--device {name}: {why_not}")
+    return torch.device(name)
+
+
+def _why_no_cuda() -> str:
+    if torch.version.cuda is None:
+        return f"PyTorch {torch.__version__} was built without CUDA (see {_INSTALL})"
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides every GPU"
+    return f"PyTorch needs a GPU with a driver for CUDA {torch.version.cuda}, and nvidia-smi shows what you have"
+
+
+def _why_no_kernels(name: str) -> str:
+    """Empty if all is well. Code for sm_80 runs on 8.0 to 8.9, and compute_80 (PTX) on any GPU from 8.0 on."""
+    listed = " ".join(torch.cuda.get_arch_list())  # ROCm's names, as gfx90a, follow other rules and are not judged
+    built = [(kind, divmod(int(number), 10)) for kind, number in re.findall(r"(sm|compute)_(\d+)", listed)]
+    gpu = torch.cuda.get_device_capability(name)  # (major, minor)
+    no_newer = [(kind, version) for kind, version in built if version <= gpu]
+    if not built or any(kind == "compute" or version[0] == gpu[0] for kind, version in no_newer):
+        return ""
+    return (
+        f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(name)} (sm_{gpu[0]}{gpu[1]}). "
+        f"Install one built for {'a newer' if no_newer else 'an older'} CUDA than {torch.version.cuda} (see {_INSTALL})"
+    )
+
+
+def precision(device: torch.device) -> torch.dtype:
+    """16 bits only where the hardware has them natively: emulated, they are slower than 32."""
+    if os.environ.get("FEWSHOT_NLG_FLOAT32", "0") not in ("", "0"):
+        return torch.float32
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        if major >= 8:
+            return torch.bfloat16
+        if major == 7:  # a T4 is 7.5
+            return torch.float16
+    if device.type == "cpu":
+        features = _cpu_features()
+        if features.get("avx512_bf16") or features.get("amx_bf16"):
+            return torch.bfloat16
+    return torch.float32
+
+
+def _cpu_features() -> Mapping[str, Any]:
+    if hasattr(torch.cpu, "get_capabilities"):  # from PyTorch 2.11 on
+        return torch.cpu.get_capabilities()
+    return {"avx512_bf16": torch.cpu._is_avx512_bf16_supported()}
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    dtype = precision(device)
+    return torch.autocast(device.type, enabled=False) if dtype == torch.float32 else torch.autocast(device.type, dtype)
+
+
+def summary(device: torch.device) -> str:
+    if device.type == "cuda":
+        name = torch.cuda.get_device_name(device)
+    elif device.type == "mps":
+        name = "Apple GPU (mps)"
+    else:
+        processor = _cpu_features().get("cpu_name") or platform.machine()
+        name = f"{processor}, {torch.get_num_threads()} threads"
+    return f"{name}, {str(precision(device)).removeprefix('torch.')}"
