@@ -13,13 +13,19 @@ from torch import Tensor
 
 from align import align
 from plumbing import old_names
-from plumbing.tables.rows import Table
 
 MAX_CONTEXT = 300  # tokens of the linearised table; the rest is cut
 MAX_SENTENCE = 100  # tokens of a sentence, its end included
 MAX_POSITION = 30  # of a token within its value
 MAX_NAME = 16  # tokens of an attribute's name
 _PROMPT = "\nSummary:"
+
+Table = dict[str, str]  # attribute -> value, in order, without empty values
+
+
+class Pair(NamedTuple):
+    table: Table
+    sentence: str
 
 
 @old_names.also("source", "alignment")

@@ -26,9 +26,8 @@ from torch import Tensor
 import generate
 import gpt2_loader
 from baselines import templates
-from data import Example, collate
+from data import Example, Pair, collate
 from experiment import checkpoint, corpus, recipes, scoring, systems
-from experiment.corpus import Pair
 from experiment.recipes import Settings
 from experiment.run import Run
 from model import CopyModel, generator_loss, loss_terms
@@ -182,7 +181,7 @@ def _train(args: argparse.Namespace) -> None:
     if len(unpaired) > settings.pseudo_pairs:
         note(f"{args.unpaired}: training on the first {settings.pseudo_pairs:,} of {len(unpaired):,} sentences")
         unpaired = unpaired[: settings.pseudo_pairs]
-    source = systems.source_of(data, pairs, args.text_column if args.pairs else "", len(unpaired))
+    source = corpus.source_of(data, pairs, args.text_column if args.pairs else "", len(unpaired))
     run = systems.new_run(settings, pairs, gpt2, tokenizer, source)
     del gpt2  # a baseline keeps only its embedding
     if args.pairs:

@@ -23,7 +23,7 @@ from torch import Tensor
 from additions import english, terms
 from additions.english import FUNCTION_WORDS
 from additions.style import quotes
-from experiment.corpus import Pair
+from data import Pair
 from model import Output
 from plumbing.tables.rows import Table
 

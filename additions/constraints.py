@@ -24,7 +24,7 @@ from tiktoken import Encoding
 from additions import terms
 from additions.english import FUNCTION_WORDS, NEGATIONS, NEW_CLAUSE
 from additions.terms import Term
-from experiment.corpus import Pair
+from data import Pair
 from plumbing import old_names
 from plumbing.tables.rows import Table
 

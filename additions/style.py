@@ -15,8 +15,8 @@ from statistics import fmean
 from tiktoken import Encoding
 
 from additions import constraints, punctuation
+from data import Pair
 from experiment import facts
-from experiment.corpus import Pair
 from plumbing.tables.rows import Table
 
 _MONTHS = "January February March April May June July August September October November December".split()

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from experiment.corpus import Pair
+from data import Pair
 from plumbing.tables.rows import Table
 
 _WORD = r"\w\.(?= )|\w+(?:[-'’.,/:]\w+)*|\S"  # an initial, a word or number, or a mark

@@ -18,8 +18,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from additions.guide import Guide
 from additions.table_guesser import TableGuesser
-from data import MAX_NAME, MAX_POSITION, Batch, Example, collate, encode, tokenize
-from experiment.corpus import Pair
+from data import MAX_NAME, MAX_POSITION, Batch, Example, Pair, collate, encode, tokenize
 from generator import Generator
 from model import CopyModel
 from plumbing.tables.rows import Table

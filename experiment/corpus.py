@@ -4,11 +4,12 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from data import Pair
 from experiment import practice
 from experiment.published import TEST_SIZE
 from plumbing.console import InputError, note
@@ -38,11 +39,6 @@ _DOWNLOADS = {  # the number of test lines, and the git blob ids of the .box and
         "ac8ab968d8fded60da7e3f8ff0b05332495e2b0c",
     ),
 }
-
-
-class Pair(NamedTuple):
-    table: Table
-    sentence: str
 
 
 class Case(NamedTuple):
@@ -85,6 +81,28 @@ class Corpus:
     def hash(self) -> str:
         """Of the content, so a copy saved with other line ends has the same hash."""
         return hashlib.sha256(json.dumps([self.train, self.valid, self.test]).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The data that a run was trained on. The first four are those of Corpus."""
+
+    kind: str = ""
+    origin: str = ""
+    domain: str = ""
+    hash: str = ""
+    shots: int = 0
+    text_column: str = ""
+    unpaired: int = 0  # how many sentences without tables
+    ignored: list[str] = field(default_factory=list)  # columns of a user's file that are no facts
+    fingerprints: list[str] = field(default_factory=list)  # of the training tables
+
+
+def source_of(data: Corpus, pairs: Sequence[Pair], text_column: str = "", unpaired: int = 0) -> Source:
+    tables = sorted({fingerprint(table) for table, _ in pairs})
+    return Source(
+        data.kind, data.origin, data.domain, data.hash(), len(pairs), text_column, unpaired, data.ignored, tables
+    )
 
 
 def find(domain: str, folder: str | Path | None = None, practise: bool = True) -> Corpus:

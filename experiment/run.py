@@ -15,6 +15,7 @@ from additions.style import Style
 from baselines import templates
 from data import MAX_CONTEXT, MAX_SENTENCE, Example, cells, collate, encode
 from experiment import facts
+from experiment.corpus import Source
 from experiment.recipes import Settings
 from gpt2 import GPT2Config
 from model import CopyModel, Output
@@ -25,21 +26,6 @@ from search import beam_search
 
 _CHUNK = 1024  # tables tokenised at once, so that memory does not grow with the input
 _OFFERS = 8  # of each beam, under prices: its likeliest few tokens may all be guesses
-
-
-@dataclass(frozen=True)
-class Source:
-    """The data that a run was trained on. The first four are those of corpus.Corpus."""
-
-    kind: str = ""
-    origin: str = ""
-    domain: str = ""
-    hash: str = ""
-    shots: int = 0
-    text_column: str = ""
-    unpaired: int = 0  # how many sentences without tables
-    ignored: list[str] = field(default_factory=list)  # columns of a user's file that are no facts
-    fingerprints: list[str] = field(default_factory=list)  # of the training tables
 
 
 class Reviewed(NamedTuple):

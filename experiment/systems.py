@@ -15,7 +15,7 @@ from additions.guide import Guide
 from baselines import pivot
 from baselines.lstm import Control, LSTMGenerator, NoSwitch, WindowedEncoder
 from data import MAX_CONTEXT, MAX_SENTENCE, Example, encode
-from experiment.corpus import Corpus, Pair, fingerprint
+from experiment.corpus import Pair
 from experiment.recipes import Settings
 from experiment.run import Run, Source, warn_of_cut
 from generator import Generator, GPT2Generator
@@ -44,13 +44,6 @@ def new_run(
         lengths = sorted(len(encode({}, sentence, tokenizer).sentence) for _, sentence in read)
         settings = replace(settings, usual_length=lengths[len(lengths) * 3 // 4])  # the upper quartile
     return Run(settings, source or Source(shots=len(pairs)), how, tokenizer, gpt2.config, model, habits)
-
-
-def source_of(data: Corpus, pairs: Sequence[Pair], text_column: str = "", unpaired: int = 0) -> Source:
-    tables = sorted({fingerprint(table) for table, _ in pairs})
-    return Source(
-        data.kind, data.origin, data.domain, data.hash(), len(pairs), text_column, unpaired, data.ignored, tables
-    )
 
 
 def examples(run: Run, pairs: Sequence[Pair]) -> tuple[list[Example], list[Example]]:

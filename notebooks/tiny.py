@@ -9,8 +9,8 @@ import torch
 from tiktoken import Encoding
 
 import train
+from data import Pair
 from experiment import corpus, practice, recipes, systems
-from experiment.corpus import Pair
 from experiment.run import Run, Source
 from gpt2 import GPT2, GPT2Config
 from gpt2_loader import make_tokenizer

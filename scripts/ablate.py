@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         pairs = data.shots(args.shots)
         gpt2, tokenizer = gpt2_loader.load(args.gpt2)
         settings = recipes.choose(args.model, args.recipe, args.shots, gpt2.config.n_layer)
-        source = systems.source_of(data, pairs)
+        source = corpus.source_of(data, pairs)
         run = systems.new_run(replace(settings, **dict(args.changes)), pairs, gpt2, tokenizer, source)
         run.model.to(device)
         data = data.for_tuning(args.shots)

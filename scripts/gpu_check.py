@@ -39,9 +39,8 @@ import gpt2_loader
 import reproduce
 import tiny
 import train
-from data import MAX_CONTEXT, MAX_SENTENCE, Batch, collate
+from data import MAX_CONTEXT, MAX_SENTENCE, Batch, Pair, collate
 from experiment import checkpoint, corpus, recipes, systems
-from experiment.corpus import Pair
 from experiment.run import Run
 from gpt2 import GPT2, GPT2Config
 from model import CopyModel, generator_loss, loss_terms

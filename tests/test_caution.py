@@ -14,8 +14,8 @@ import tiny
 import train
 from additions import caution
 from additions.caution import Habits, Prices
+from data import Pair
 from experiment import checkpoint, corpus, explain, recipes, systems
-from experiment.corpus import Pair
 from experiment.run import Source
 from model import Output
 

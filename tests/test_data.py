@@ -11,9 +11,8 @@ import tiny
 from additions import style
 from align import follow_sentence
 from baselines import templates
-from data import MAX_CONTEXT, MAX_SENTENCE, collate, encode
+from data import MAX_CONTEXT, MAX_SENTENCE, Pair, collate, encode
 from experiment import corpus, practice, published, recipes, scoring, systems
-from experiment.corpus import Pair
 from experiment.explain import labels
 from experiment.run import Run, Source
 
