@@ -4,7 +4,6 @@ Shapes: B batch, S value tokens, C context tokens, T sentence tokens, A tokens o
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +11,6 @@ from tiktoken import Encoding
 from torch import Tensor
 
 from align import align
-from plumbing import old_names
 
 MAX_CONTEXT = 300  # tokens of the linearised table; the rest is cut
 MAX_SENTENCE = 100  # tokens of a sentence, its end included
@@ -28,7 +26,6 @@ class Pair(NamedTuple):
     sentence: str
 
 
-@old_names.also("source", "alignment")
 class Example(NamedTuple):
     """One table, and perhaps its sentence, as token ids."""
 
@@ -104,17 +101,6 @@ def encode(table: Table, sentence: str, tokenizer: Encoding) -> Example:
         alignment=[*align(ids, values, tokenizer), -1],
         cut=cut,
     )
-
-
-def cells(example: Example, tokenizer: Encoding) -> Table:
-    """The table that an example holds, which may have been cut."""
-    starts = [i for i, (from_start, _) in enumerate(example.position) if from_start == 1]
-    table: Table = {}
-    for start, end in pairwise([*starts, len(example.table)]):
-        name, value = tokenizer.decode(example.field[start]), tokenizer.decode(example.table[start:end])
-        name, value = name.strip(), value.strip()
-        table[name] = f"{table[name]}; {value}" if name in table else value  # long names may be cut to the same
-    return table
 
 
 def collate(examples: Sequence[Example]) -> Batch:

@@ -86,20 +86,18 @@ class Block(nn.Module):
         self.attn = SelfAttention(config, layer)
         self.ln_2 = nn.LayerNorm(config.n_embd, config.layer_norm_epsilon)
         self.mlp = MLP(config)
-        self.drop = nn.Dropout(0.0)
 
     def forward(
         self, x: Tensor, layout: _Packing | None = None, cache: Cache | None = None, seen: list[Tensor] | None = None
     ) -> Tensor:
-        x = x + self.drop(self.attn(self.ln_1(x), layout, cache, seen))
-        return x + self.drop(self.mlp(self.ln_2(x)))
+        x = x + self.attn(self.ln_1(x), layout, cache, seen)
+        return x + self.mlp(self.ln_2(x))
 
 
 class GPT2(nn.Module):
     def __init__(self, config: GPT2Config) -> None:
         super().__init__()
         self.config = config
-        self._frozen = 0
         self.wte = nn.Embedding(config.vocab_size, config.n_embd)
         self.wpe = nn.Embedding(config.n_positions, config.n_embd)
         self.h = nn.ModuleList(Block(config, layer) for layer in range(config.n_layer))
@@ -138,19 +136,6 @@ class GPT2(nn.Module):
     def step(self, ids: Tensor, cache: Cache) -> Tensor:
         """Read one more token of each continuation, (B, K), and return their states, (B, K, D)."""
         return cache._read(self, ids)
-
-    @property
-    def frozen(self) -> int:
-        """How many of the lowest layers do not learn. The position embedding lies below them, and is frozen too."""
-        return self._frozen
-
-    @frozen.setter
-    def frozen(self, layers: int) -> None:
-        if self._frozen:
-            nn.ModuleList([self.wpe, self.h[: self._frozen]]).requires_grad_(True)
-        if layers:
-            nn.ModuleList([self.wpe, self.h[:layers]]).requires_grad_(False)
-        self._frozen = layers
 
 
 # ---- Packing. It equals the plain form on each row, with that row's padding taken out. ----

@@ -1,4 +1,4 @@
-"""The paper's model: table encoder, dual attention, copy switch, mixture and loss.
+"""The paper's model: table encoder, generator, dual attention, copy switch, mixture and loss.
 
 Shapes: B batch, S table tokens, T sentence tokens, V vocabulary, D GPT-2's width, H the
 encoder's width, Z a field with its two positions. While decoding, the K beams of one step
@@ -10,15 +10,11 @@ from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from tiktoken import Encoding
 from torch import Tensor, nn
 
-from additions.guide import Guide
 from align import Progress, advance, follow_sentence, no_progress
 from data import MAX_POSITION, Batch
-from generator import Generator
-from plumbing import old_names
-from plumbing.tables.rows import Table
+from gpt2 import GPT2, Cache
 
 POSITION_WIDTH = 5
 NEVER = -1e4  # a logit whose probability is exactly 0, yet finite, so that no gradient is NaN
@@ -35,7 +31,6 @@ class Memory(NamedTuple):
     field_keys: Tensor  # (B, S, H)
 
 
-@old_names.also("gate", "copy_logit")
 class Output(NamedTuple):
     """All that the model computes for each token of the sentence."""
 
@@ -125,6 +120,55 @@ class FieldGatedEncoder(nn.Module):
         return torch.stack(states, 1)
 
 
+class Generator(nn.Module):
+    """GPT-2 reads the table as text, a prompt, and then the sentence so far (§3.3). Its states are s_t.
+
+    It needs neither the input x_t, the encoder's states h nor the context c_t. An LSTM in its place does.
+    """
+
+    _centred: Tensor | None = None
+
+    def __init__(self, gpt2: GPT2) -> None:
+        super().__init__()
+        self.gpt2, self.width = gpt2, gpt2.config.n_embd
+
+    @property
+    def wte(self) -> nn.Embedding:
+        """The word embedding, which the encoder shares."""
+        return self.gpt2.wte
+
+    def forward(self, batch: Batch, x: Tensor, h: Tensor) -> Tensor:
+        """The states for whole sentences, (B, T, width)."""
+        ids = torch.cat([batch.context, batch.inputs], 1)  # (B, C + T), for C tokens of context
+        real = torch.cat([batch.context_mask, batch.target_mask], 1)
+        return self.gpt2(ids, real, tokens=batch.tokens)[:, batch.context.size(1) :]
+
+    def start(self, batch: Batch, h: Tensor, room: int) -> Any:
+        """Read the context into a cache, which has room for that many more tokens."""
+        cache = Cache(room)
+        self.gpt2(batch.context, batch.context_mask, cache)
+        return cache
+
+    def step(self, tokens: Tensor, x: Tensor, cache: Any) -> Tensor:
+        """The states after one more token of each beam, (B, K, width)."""
+        return self.gpt2.step(tokens, cache)
+
+    def logits(self, s: Tensor, c: Tensor) -> Tensor:
+        """A score for every word, (B, T, V)."""
+        return F.linear(s.contiguous(), self.output_embedding())  # a slice would take a much slower kernel
+
+    def output_embedding(self) -> Tensor:
+        """GPT-2's logits lie near -100, where bfloat16 resolves only half a unit. Subtracting the
+        mean embedding moves them all by one amount, to near 0, and a softmax does not notice."""
+        weight = self.wte.weight
+        if weight.requires_grad or not torch.is_autocast_enabled(weight.device.type):
+            return weight
+        dtype = torch.get_autocast_dtype(weight.device.type)
+        if self._centred is None or (self._centred.device, self._centred.dtype) != (weight.device, dtype):
+            self._centred = (weight - weight.mean(0)).to(dtype)  # once, as the embedding is frozen
+        return self._centred
+
+
 class DualAttention(nn.Module):
     """Where to look in the table: one attention over words, one over fields, and their product."""
 
@@ -139,15 +183,19 @@ class DualAttention(nn.Module):
     def keys(self, z: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
         return self.W_h(h).tanh(), self.W_f(z).tanh()
 
-    def forward(self, s: Tensor, memory: Memory, hint: Tensor | float = 0.0) -> tuple[Tensor, Tensor, Tensor]:
-        """Word scores tanh(W_s s_t)·tanh(W_h h_i), field scores tanh(W_q s_t)·tanh(W_f z_i), and a_t."""
-        word = (self.W_s(s).tanh() @ memory.word_keys.mT).float() + hint  # (B, T, S)
-        field = (self.W_q(s).tanh() @ memory.field_keys.mT).float()
-        padding = ~memory.mask[:, None]
-        word = word.masked_fill(padding, NEVER)
-        field = field.masked_fill(padding, NEVER)
-        # A product of softmaxes, renormalised, is the softmax of the summed scores.
-        return word.softmax(-1), field.softmax(-1), (word + field).softmax(-1)
+    def forward(self, s: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """Word scores tanh(W_s s_t)·tanh(W_h h_i), and field scores tanh(W_q s_t)·tanh(W_f z_i)."""
+        word = self.W_s(s).tanh() @ memory.word_keys.mT  # (B, T, S)
+        field = self.W_q(s).tanh() @ memory.field_keys.mT
+        return word.float(), field.float()
+
+
+def dual_attention(word: Tensor, field: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """From the two scores to the word attention, the field attention and a_t, each (B, T, S)."""
+    word = word.masked_fill(~mask[:, None], NEVER)
+    field = field.masked_fill(~mask[:, None], NEVER)
+    # A product of softmaxes, renormalised, is the softmax of the summed scores.
+    return word.softmax(-1), field.softmax(-1), (word + field).softmax(-1)
 
 
 class Switch(nn.Module):
@@ -177,7 +225,6 @@ def copy_distribution(attention: Tensor, table: Tensor, V: int) -> Tensor:
     return attention.new_zeros(B, T, V).scatter_add_(-1, table[:, None].expand(B, T, S), attention)
 
 
-@old_names.also("gate", "copy_logit")
 def mixture(log_p_vocab: Tensor, p_table: Tensor, copy_logit: Tensor) -> Tensor:
     """log P(w), where P(w) = (1 - p_copy) P_vocab(w) + p_copy Σ_(i: token i = w) a_ti (§3.2).
 
@@ -190,19 +237,18 @@ def mixture(log_p_vocab: Tensor, p_table: Tensor, copy_logit: Tensor) -> Tensor:
     return torch.logaddexp(generated, copied)
 
 
+class Losses(NamedTuple):
+    total: Tensor  # what training lowers
+    words: Tensor  # -log P(w_t)
+    copy: Tensor  # 1 - p_copy at matched tokens, before λ
+
+
 def loss_terms(output: Output, batch: Batch) -> tuple[Tensor, Tensor]:
     """The two sums of L = -Σ log P(w_t) + λ Σ_(t matched) (1 - p_copy,t) (§3.2)."""
     log_p = output.log_p(batch.targets[..., None]).squeeze(-1)  # (B, T)
     words = torch.where(batch.target_mask, -log_p, 0).sum()
     copy = torch.where(batch.matched, 1 - output.p_copy, 0).sum()
     return words, copy
-
-
-def generator_loss(output: Output, batch: Batch) -> Tensor:
-    """-Σ log P_vocab(w_t), which is not in the paper. Under the mixture alone, a copied word
-    teaches the generator nothing, though it is the generator that guides the attention."""
-    log_p = output.log_p_vocab.gather(-1, batch.targets[..., None]).squeeze(-1)  # (B, T)
-    return torch.where(batch.target_mask, -log_p, 0).sum()
 
 
 @dataclass
@@ -224,56 +270,58 @@ class State:
 
 
 class CopyModel(nn.Module):
-    """The parts, wired together."""
+    """The parts, wired together. To change the model, override `attend`, `predict` or `loss` in a subclass."""
 
-    def __init__(self, generator: Generator, H: int, guide: Guide | None = None) -> None:
+    def __init__(self, generator: Generator, H: int, copy_weight: float = 0.7) -> None:
         super().__init__()
         D = generator.wte.embedding_dim
-        self.generator, self.guide = generator, guide
+        self.generator, self.copy_weight = generator, copy_weight
         self.encoder = FieldGatedEncoder(D, H)
         self.attention = DualAttention(D, H, generator.width)
         self.switch: nn.Module = Switch(D, H, generator.width)
 
-    def forward(self, batch: Batch, force: float | None = None) -> Output:
+    def forward(self, batch: Batch) -> Output:
         """Every step of known sentences at once, for training and for looking inside."""
         memory = self.encode(batch)
         progress = follow_sentence(batch.inputs, memory.table, memory.mask)
         x = decoder_input(self.generator.wte(batch.inputs), progress.here, memory.z)
         s = self.generator(batch, x, memory.h)  # (B, T, the generator's width)
-        return self.predict(s, x, progress, memory, force)
-
-    def key_facts(self, table: Table, tokenizer: Encoding) -> Table:
-        """The cells to read: all of them, unless a subclass chooses."""
-        return table
+        return self.predict(s, x, progress, memory)
 
     def encode(self, batch: Batch) -> Memory:
         z, h = self.encoder(batch, self.generator.wte)
         word_keys, field_keys = self.attention.keys(z, h)
         return Memory(batch.table, batch.table_mask, z, h, word_keys, field_keys)
 
-    def predict(self, s: Tensor, x: Tensor, progress: Progress, memory: Memory, force: float | None) -> Output:
-        """From the generator's state s_t to the next word. `force` sets p_copy by hand."""
-        hint = self.guide(s, progress, memory.table, self.generator) if self.guide else 0.0  # not in the paper
+    def attend(self, s: Tensor, progress: Progress, memory: Memory) -> tuple[Tensor, Tensor]:
+        """The word scores and the field scores, each (B, T, S)."""
         query = s.tanh()  # a few of GPT-2's dimensions are in the hundreds, and would drown the rest
-        word, field, a = self.attention(query, memory, hint)  # (B, T, S)
+        return self.attention(query, memory)
+
+    def predict(self, s: Tensor, x: Tensor, progress: Progress, memory: Memory) -> Output:
+        """From the generator's state s_t to the next word."""
+        word_scores, field_scores = self.attend(s, progress, memory)
+        word, field, a = dual_attention(word_scores, field_scores, memory.mask)  # (B, T, S)
         c = a @ memory.h  # (B, T, H)
-        copy_logit = self.switch(c, query, x)  # (B, T)
-        if force is not None:
-            copy_logit = torch.full_like(copy_logit, force).logit().clamp(NEVER, -NEVER)
+        copy_logit = self.switch(c, s.tanh(), x)  # (B, T)
         empty = ~memory.mask[:, :1]  # such a table has nothing to copy
         copy_logit = copy_logit.masked_fill(empty, NEVER)
         log_p_vocab = self.generator.logits(s, c).log_softmax(-1, dtype=torch.float32)  # (B, T, V)
         return Output(memory.table, word, field, a, copy_logit, log_p_vocab)
+
+    def loss(self, output: Output, batch: Batch) -> Losses:
+        words, copy = loss_terms(output, batch)
+        return Losses(words + self.copy_weight * copy, words, copy)
 
     def start(self, batch: Batch, room: int) -> State:
         """Read the tables, ready for `room` tokens of decoding."""
         memory = self.encode(batch)
         return State(memory, self.generator.start(batch, memory.h, room), no_progress(memory.table))
 
-    def step(self, tokens: Tensor, state: State, force: float | None = None) -> Output:
+    def step(self, tokens: Tensor, state: State) -> Output:
         """The same as `forward`, for one more token of each beam, (B, K)."""
         memory = state.memory
         state.progress = advance(state.progress, tokens, memory.table, memory.mask)
         x = decoder_input(self.generator.wte(tokens), state.progress.here, memory.z)
         s = self.generator.step(tokens, x, state.cache)
-        return self.predict(s, x, state.progress, memory, force)
+        return self.predict(s, x, state.progress, memory)

@@ -5,7 +5,7 @@ Shapes: B tables, K beams, V vocabulary.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,21 +13,38 @@ from torch import Tensor
 from data import MAX_SENTENCE, Batch
 from model import CopyModel, Output
 
-_SHORTLIST = 50  # the likeliest tokens, from which rules choose
+_SHORTLIST = 50  # the likeliest tokens, from which a policy chooses
 
 
-class _Rules(Protocol):
-    """What the search asks of constraints.Rules."""
+class Policy:
+    """How the sentence about one table may go on. This one takes the likeliest tokens, and a subclass may be choosier.
 
-    def next_tokens(self, ids: list[int], likeliest: Sequence[int], count: int) -> list[int]: ...
+    The likeliest sentence is usually too short, so until `usual_length` only the leading beam may end.
+    After that any may, or a leader that repeats would never stop.
+    """
 
-    def bonus(self, ids: list[int], token: int) -> float: ...
+    offers = 0  # how many tokens each beam offers, if that is more than there are beams
+    top_bonus = 0.0  # the most that `bonus` gives a token
+    hope = 0.0  # how far a beam may be behind, and yet win by its bonuses
 
-    def trim(self, ids: list[int]) -> list[int]: ...
+    def __init__(self, end: int, usual_length: int = 0) -> None:
+        self.end, self.usual_length = end, usual_length
+
+    def next_tokens(self, ids: list[int], likeliest: Sequence[int], count: int) -> list[int]:
+        """Up to `count` tokens that may follow `ids`."""
+        return list(likeliest[:count])
+
+    def bonus(self, ids: list[int], token: int) -> float:
+        """What is added to the token's log P."""
+        return 0.0
+
+    def finish(self, ids: list[int]) -> list[int]:
+        """The sentence to return, given the best beam."""
+        return [token for token in ids if token != self.end]
 
 
 class _Beam(NamedTuple):
-    score: float  # log P, plus the rules' bonuses
+    score: float  # log P, plus the policy's bonuses
     ids: list[int]
     parent: int  # which of the K beams it continues
 
@@ -44,48 +61,37 @@ class _Step(NamedTuple):
 def beam_search(
     model: CopyModel,
     batch: Batch,
-    end: int,
+    policies: Sequence[Policy],
     beams: int = 1,
-    usual_length: int = 0,
     max_tokens: int = MAX_SENTENCE,
-    force: float | None = None,
-    rules: Sequence[_Rules] | None = None,
-    hope: float = 0.0,
-    offers: int = 0,
-    top_bonus: float = math.inf,
-    distribution: Callable[[Output], Tensor] = lambda output: output.distribution(),
+    distribution: Callable[[Output], Tensor] = Output.distribution,
 ) -> list[list[int]]:
-    """The best sentence for each table, as token ids without the end token.
-
-    `rules` has one for each table. They choose each beam's `offers` tokens, and give each `top_bonus` at most.
-    The likeliest sentence is usually too short. Bonuses are one cure. The other is that until `usual_length`
-    only the leading beam may end. After that any may, or a leader that repeats would never stop.
-    """
+    """The best sentence for each table, under its own policy, as token ids without the end token."""
     state = model.start(batch, room=beams * max_tokens)
     tokens = batch.inputs[:, :1]  # (B, K), with K = 1 at first
     live = {row: [_Beam(0.0, [], 0)] for row in range(len(tokens))}  # the tables still being decoded
     best = [_Beam(-math.inf, [], 0)] * len(tokens)  # of the sentences that have ended
 
     for t in range(1, max_tokens + 1):
-        log_p = distribution(model.step(tokens, state, force))  # (B, K, V)
-        top = log_p.topk(max(_SHORTLIST, beams) if rules else beams)
+        log_p = distribution(model.step(tokens, state))  # (B, K, V)
+        top = log_p.topk(max(_SHORTLIST, beams))
         likeliest, values = top.indices.tolist(), top.values.tolist()
         for b, row in enumerate(live):
-            step = _Step(log_p[b], likeliest[b], values[b])
-            grown = _grow(live[row], step, rules[row] if rules else None, beams, max(offers, beams), top_bonus, end)
+            policy = policies[row]
+            grown = _grow(live[row], _Step(log_p[b], likeliest[b], values[b]), policy, beams)
 
             # A beam that ends leaves the search, and is remembered if it is the best so far.
             live[row] = []
             for rank, beam in enumerate(grown):
-                if beam.ids[-1] != end and t < max_tokens:
+                if beam.ids[-1] != policy.end and t < max_tokens:
                     live[row].append(beam)
-                elif beam.score > best[row].score and (rank == 0 or t > usual_length):
+                elif beam.score > best[row].score and (rank == 0 or t > policy.usual_length):
                     best[row] = beam
 
-        # Log P can only fall, so a table is finished once no beam is above its best sentence.
-        # Where the rules give bonuses, a beam is kept if `hope` more of them would put it there.
+        # Log P can only fall, so a table is finished once no beam is above its best sentence, or within hope of it.
         if t % 4 == 0 or t == max_tokens:  # dropping a table copies the others' cache, so not at every token
-            hopeful = {row: bool(its) and its[0].score + hope > best[row].score for row, its in live.items()}
+            leaders = {row: its[0].score if its else -math.inf for row, its in live.items()}
+            hopeful = {row: score + policies[row].hope > best[row].score for row, score in leaders.items()}
             if not any(hopeful.values()):
                 break
             if not all(hopeful.values()):
@@ -97,25 +103,20 @@ def beam_search(
         parents, tokens = tokens.new_tensor(moves).unbind(-1)
         state.follow(parents)
 
-    sentences = [[token for token in beam.ids if token != end] for beam in best]
-    return [rule.trim(ids) for rule, ids in zip(rules, sentences, strict=True)] if rules else sentences
+    return [policy.finish(beam.ids) for policy, beam in zip(policies, best, strict=True)]
 
 
-def _grow(
-    beams: list[_Beam], step: _Step, rules: _Rules | None, K: int, offers: int, top_bonus: float, end: int
-) -> list[_Beam]:
+def _grow(beams: list[_Beam], step: _Step, policy: Policy, K: int) -> list[_Beam]:
     """Each beam of one table offers a few tokens, and the K best of all the offers are the new beams."""
     grown: list[_Beam] = []
     for k, (score, ids, _) in enumerate(beams):
         tokens, values = step.likeliest[k], step.values[k]
         known = dict(zip(tokens, values, strict=True))
-        if rules:  # which are slow, and so are not asked about a token that could not win with any bonus
-            to_beat = grown[-1].score if len(grown) == K else -math.inf
-            count = len([value for value in values[:offers] if score + value + top_bonus >= to_beat])
-            tokens = (rules.next_tokens(ids, tokens, count) or [end]) if count else []
-        for token in tokens:
+        # A policy may be slow, and so is not asked about a token that could not win with any bonus.
+        to_beat = grown[-1].score if len(grown) == K else -math.inf
+        count = len([value for value in values[: max(policy.offers, K)] if score + value + policy.top_bonus >= to_beat])
+        for token in policy.next_tokens(ids, tokens, count):
             gain = known[token] if token in known else step.log_p[k, token].item()
-            bonus = rules.bonus(ids, token) if rules else 0.0
-            grown.append(_Beam(score + gain + bonus, [*ids, token], k))
+            grown.append(_Beam(score + gain + policy.bonus(ids, token), [*ids, token], k))
         grown = sorted(grown, reverse=True)[:K]
     return grown

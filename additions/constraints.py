@@ -1,4 +1,4 @@
-"""Not in the paper: constrained decoding. The model proposes tokens, and the table may refuse them.
+"""Constrained decoding. The model proposes tokens, and the table may refuse them.
 
 The mixture picks each byte pair alone, so it can splice 1,200 from 1,000 and 2,200, or give a
 date of birth again as a date of death. The search therefore takes a token only if the sentence
@@ -17,27 +17,22 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain, islice, pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from tiktoken import Encoding
 
 from additions import terms
+from additions.caution import Prices
 from additions.english import FUNCTION_WORDS, NEGATIONS, NEW_CLAUSE
 from additions.terms import Term
-from data import Pair
-from plumbing import old_names
-from plumbing.tables.rows import Table
+from data import Table
+from search import Policy
 
 _REACH = 6  # how many terms a negation covers, as in "not safe to put in the dishwasher"
+_OFFERS = 8  # of each beam, under prices: its likeliest few tokens may all be guesses
 _LOOP = re.compile(r"(\W{1,6})\1\1")  # of punctuation, as in "- - -"
 _NEW_WORD = re.compile(rb" [A-Za-z]")
 _TERM_START = re.compile(r"[0-9]+|[^\W0-9_]+")
-
-
-class _Prices(Protocol):
-    def of(self, word: str, times: int, previous: str) -> float: ...
-
-    def may_go_free(self, beginning: str) -> bool: ...
 
 
 class _Said(NamedTuple):
@@ -59,21 +54,24 @@ class _State(NamedTuple):
     worth: float
 
 
-class Rules:
-    """The rules for one table, as the model reads it. `free` terms may be said at will.
-
-    Without `prices`, each term of the table's values earns `reward`, the first time that it is said.
-    """
+class Rules(Policy):
+    """The rules for one table, as the model reads it. `free` terms may be said at will."""
 
     def __init__(
         self,
-        table: Table | str,
+        table: Table,
         free: Collection[str],
         tokenizer: Encoding,
-        reward: float = 0.0,
-        prices: _Prices | None = None,
+        prices: Prices | None = None,
+        usual_length: int = 0,
     ) -> None:
-        table = old_names.table_of(table)
+        super().__init__(tokenizer.eot_token, usual_length)
+        if prices:
+            self.offers, self.top_bonus = _OFFERS, prices.reward
+            self.hope = 2 * prices.reward  # a beam that is behind may yet earn by two words
+        if self.top_bonus:  # one cure for short sentences is enough
+            self.usual_length = 0
+
         # A yes, as in "cordless: cordless", holds its words once.
         cells = [name if name.lower() == value.lower() else f"{name}: {value}" for name, value in table.items()]
         self._text = "".join(f" {cell};" for cell in cells)
@@ -90,9 +88,8 @@ class Rules:
         free_terms = terms.read("; ".join(free))
         self._free = {term.text for term in free_terms}
         self._spellings = sorted({spelling for term in {*held, *free_terms} for spelling in terms.spellings(term)})
-        self._rewards = dict.fromkeys(terms.texts("; ".join(table.values())), reward) if reward else {}
-        self._price = cache(prices.of) if prices else self._flat_reward  # the beams ask for the same words
-        self._prices, self._tokenizer, self._end = prices, tokenizer, tokenizer.eot_token
+        self._price = cache(prices.of) if prices else lambda *_: 0.0  # the beams ask for the same words
+        self._prices, self._tokenizer = prices, tokenizer
         self._state = lru_cache(maxsize=256)(self._advance)  # so a beam finds its state, and never starts over
 
     # ---- What the search asks ----
@@ -100,14 +97,16 @@ class Rules:
     def next_tokens(self, ids: list[int], likeliest: Sequence[int], count: int) -> list[int]:
         """Up to `count` tokens that may follow `ids`, taken from the model's `likeliest` if possible."""
         candidates = chain(likeliest, self._ways_out(ids, likeliest))
-        return list(islice((token for token in candidates if self._allows(ids, token)), count))
+        allowed = list(islice((token for token in candidates if self._allows(ids, token)), count))
+        return allowed or [self.end][:count]
 
     def bonus(self, ids: list[int], token: int) -> float:
         """What `token` adds to the sentence's prices."""
         return self._state((*ids, token)).worth - self._state((*ids,)).worth
 
-    def trim(self, ids: list[int]) -> list[int]:
+    def finish(self, ids: list[int]) -> list[int]:
         """A sentence that met the limit of tokens may have stopped inside a number."""
+        ids = super().finish(ids)
         while self._state((*ids,)).whole.broken:
             ids = ids[:-1]
         return ids
@@ -174,15 +173,12 @@ class Rules:
             last = b, c
         return _Said(counts, last, negated, worth, broken)
 
-    def _flat_reward(self, word: str, times: int, previous: str) -> float:
-        return self._rewards.get(word, 0.0) if times == 1 else 0.0
-
     def _advance(self, ids: tuple[int, ...]) -> _State:
         """The state after `ids`, from the state before the last of them."""
         if not ids:
             return _State(_Said({}), b"", _Said({}), 0.0)
         before_tail, tail, whole, _ = self._state(ids[:-1])
-        if ids[-1] == self._end:
+        if ids[-1] == self.end:
             return _State(whole, b"", whole, whole.worth)
         piece = self._tokenizer.decode_single_token_bytes(ids[-1])
         if _NEW_WORD.match(piece):
@@ -214,7 +210,7 @@ class Rules:
     def _ways_out(self, ids: list[int], tried: Sequence[int]) -> Iterator[int]:
         """A token was allowed because an ending exists. Offering that ending rules out dead ends."""
         firsts = {self._tokenizer.encode_ordinary(ending)[0] for ending in self._endings(self._state((*ids,)))}
-        yield from sorted((firsts | {self._end}) - set(tried))
+        yield from sorted((firsts | {self.end}) - set(tried))
 
 
 def _phrases(said: Sequence[str]) -> Counter[tuple[str, ...]]:
@@ -226,13 +222,3 @@ def _claims(name: str) -> list[tuple[str, ...]]:
     """What a sentence would say to affirm an attribute: one of its words, or two of them in a row."""
     words = terms.texts(name)
     return [*((word,) for word in words if word[0].isalpha() and word not in FUNCTION_WORDS), *pairwise(words)]
-
-
-def free_terms(pairs: Sequence[Pair]) -> list[str]:
-    """What sentences often say more than their tables do: a second "with", or the 5 of "4 out of 5"."""
-    sentences: Counter[str] = Counter()
-    for table, sentence in pairs:
-        said = Counter(terms.texts(sentence))
-        extra = said - Counter(terms.texts("; ".join([*table, *table.values()])))
-        sentences.update(term for term in extra if not term[0].isalpha() or len(term) > 3 and said[term] > 1)
-    return sorted(term for term, count in sentences.items() if count >= max(3, len(pairs) / 20))

@@ -1,4 +1,4 @@
-"""Not in the paper: between the text as the data writes it, and as GPT-2 reads it best.
+"""Between the text as the data writes it, and as GPT-2 reads it best.
 
 A Style is learned from the training pairs. docs/recipe.md gives what each change is worth.
 """
@@ -14,10 +14,8 @@ from statistics import fmean
 
 from tiktoken import Encoding
 
-from additions import constraints, punctuation
-from data import Pair
-from experiment import facts
-from plumbing.tables.rows import Table
+from additions import punctuation, terms
+from data import Pair, Table
 
 _MONTHS = "January February March April May June July August September October November December".split()
 _ISO_DATE = r"(?<![\w-])(1\d{3}|2[01]\d\d)-(\d\d)-(\d\d)(?:[T ]00:00:00)?(?![\w-])"
@@ -46,7 +44,6 @@ class Style:
     detokenised: bool = False  # "rome , italy" is read and written as "rome, italy"
     # What the training sentences say without their tables
     free: list[str] = field(default_factory=list)  # terms that constraints.py lets pass
-    usual: list[str] = field(default_factory=list)  # only in a run of format 2, which has no caution.Habits
 
     @cached_property
     def _unspaced(self) -> dict[str, str]:
@@ -141,7 +138,7 @@ def learn(
         attributes=order or sorted({name for table, _ in pairs for name in table}),
         skipped=_rarely_quoted(pairs) if skip else [],
         shortened=_rarely_quoted(pairs) if shorten else [],
-        free=constraints.free_terms(pairs),
+        free=_free_terms(pairs),
     )
     if not natural:
         return how
@@ -210,9 +207,9 @@ def _without_echoes(table: Table) -> Table:
 
 def quotes(table: Table, sentence: str) -> dict[str, list[int]]:
     """For each attribute, the places in the sentence of the words that come from it."""
-    said = facts.words(sentence)
+    said = terms.words(sentence)
     unclaimed = set(said)
-    values = {name: set(facts.words(value)) for name, value in _without_echoes(table).items()}
+    values = {name: set(terms.words(value)) for name, value in _without_echoes(table).items()}
     share = {name: len(words & unclaimed) / max(len(words), 1) for name, words in values.items()}
     places = {}
     for name in sorted(values, key=share.__getitem__, reverse=True):  # a word goes to the value quoted most fully
@@ -227,7 +224,7 @@ def _rarely_quoted(pairs: Sequence[Pair]) -> list[str]:
     quoted: Counter[str] = Counter()
     for table, sentence in pairs:
         for name, places in quotes(table, sentence).items():
-            read[name] += len(facts.words(table[name])) + 2  # the attribute's name is read too
+            read[name] += len(terms.words(table[name])) + 2  # the attribute's name is read too
             quoted[name] += len(places)
     if read.total() <= _SHORT_TABLE * len(pairs):
         return []
@@ -245,3 +242,13 @@ def _spoken_order(pairs: Sequence[Pair]) -> list[str]:
             places.setdefault(name, [_LATE]).extend(quoted.get(name, []))
             longest[name] = max(longest[name], len(value))
     return sorted(places, key=lambda name: (fmean(places[name]), longest[name]))
+
+
+def _free_terms(pairs: Sequence[Pair]) -> list[str]:
+    """What sentences often say more than their tables do: a second "with", or the 5 of "4 out of 5"."""
+    sentences: Counter[str] = Counter()
+    for table, sentence in pairs:
+        said = Counter(terms.texts(sentence))
+        extra = said - Counter(terms.texts("; ".join([*table, *table.values()])))
+        sentences.update(term for term in extra if not term[0].isalpha() or len(term) > 3 and said[term] > 1)
+    return sorted(term for term, count in sentences.items() if count >= max(3, len(pairs) / 20))

@@ -84,3 +84,8 @@ def spellings(term: Term) -> set[str]:
 def starting_with(beginning: str, ordered: list[str]) -> list[str]:
     """The items of a sorted list that go on from `beginning`."""
     return ordered[bisect_left(ordered, beginning + "\0") : bisect_left(ordered, beginning + "\U0010ffff")]
+
+
+def words(text: str) -> list[str]:
+    text = re.sub("-[lr][rsc]b-", " ", text.lower())  # WikiBio's brackets
+    return [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text)]

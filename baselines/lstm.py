@@ -1,18 +1,12 @@
-"""Not the paper's model: parts that turn it into its baselines, a control without copying, or a quicker model.
-
-Shapes are those of model.py.
-"""
+"""The generator of the paper's baselines: an LSTM in GPT-2's place. Shapes are those of model.py."""
 
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from align import Progress
 from data import Batch
-from generator import Generator
-from model import NEVER, POSITION_WIDTH, CopyModel, FieldGatedEncoder, Memory, Output
+from model import POSITION_WIDTH, Generator
 
 
 @dataclass
@@ -30,7 +24,7 @@ class LSTMGenerator(Generator):
     """The decoder of Liu et al. (2018). It knows the table only through the encoder and the attention."""
 
     def __init__(self, embedding: nn.Embedding, H: int, dropout: float) -> None:
-        super().__init__()
+        nn.Module.__init__(self)  # of the Generator it keeps only the output layer
         D = embedding.embedding_dim
         self.embedding, self.width = embedding, H
         self.first_state = nn.Linear(H, 2 * H)
@@ -67,48 +61,3 @@ class LSTMGenerator(Generator):
     def logits(self, s: Tensor, c: Tensor) -> Tensor:
         both = self.drop(torch.cat([s, c], -1))  # (B, T, 2H)
         return super().logits(self.W_o(both), c)
-
-
-class NoSwitch(nn.Module):
-    """Never copies. The attention still feeds the generator."""
-
-    def forward(self, c: Tensor, s: Tensor, x: Tensor) -> Tensor:
-        return s.new_full(s.shape[:2], NEVER, dtype=torch.float32)
-
-
-class Control(CopyModel):
-    """The generator alone: no encoder, no attention over the table, no switch."""
-
-    def __init__(self, generator: Generator) -> None:
-        with torch.device("meta"):  # parts that are dropped should draw no random numbers
-            super().__init__(generator, H=1)
-        del self.encoder, self.attention, self.switch
-
-    def encode(self, batch: Batch) -> Memory:
-        nothing = batch.table.new_zeros(*batch.table.shape, 0, dtype=torch.float32)
-        return Memory(batch.table, batch.table_mask, nothing, nothing, nothing, nothing)
-
-    def predict(self, s: Tensor, x: Tensor, progress: Progress, memory: Memory, force: float | None) -> Output:
-        nowhere = s.new_zeros(*s.shape[:2], memory.table.size(1), dtype=torch.float32)  # (B, T, S)
-        log_p_vocab = F.log_softmax(self.generator.logits(s, nowhere), -1, dtype=torch.float32)
-        copy_logit = s.new_full(s.shape[:2], NEVER, dtype=torch.float32)
-        return Output(memory.table, nowhere, nowhere, nowhere, copy_logit, log_p_vocab)
-
-
-class WindowedEncoder(FieldGatedEncoder):
-    """It equals the paper's encoder, started afresh for each token on the last `window` tokens of its own value.
-
-    So all tokens can step at once, and a GPU starts `window` rounds of operations, however long the table.
-    """
-
-    def __init__(self, D: int, H: int, window: int) -> None:
-        super().__init__(D, H)
-        self.window = window
-
-    def states(self, words: Tensor, fields: Tensor, batch: Batch) -> Tensor:
-        goes_on = batch.position[..., :1] > 1  # (B, S, 1) False at a value's first token
-        h = cell = torch.zeros_like(fields)  # (B, S, H)
-        for _ in range(self.window):
-            h, cell = (state.roll(1, 1) * goes_on for state in (h, cell))  # each takes its left neighbour's
-            h, cell = self.step(words, fields, h, cell)
-        return h

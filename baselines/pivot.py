@@ -1,8 +1,8 @@
-"""Not the paper's model: Pivot (Ma et al., 2019), and learning from sentences that have no tables.
+"""Pivot (Ma et al., 2019), the baseline of the paper's Table 4.
 
 Pivot works in two stages. A tagger chooses the table's key facts, and an encoder and decoder say them.
-The second stage needs no real tables, since a sentence's own content words are its key facts. Such
-pseudo-pairs can teach the full model too.
+The second stage needs no real tables, since a sentence's own content words are its key facts:
+see additions/pseudo_pairs.py.
 
 Text here is as the model reads it (see style.py), and shapes are those of model.py.
 """
@@ -16,24 +16,13 @@ from tiktoken import Encoding
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from additions.guide import Guide
-from additions.table_guesser import TableGuesser
-from data import MAX_NAME, MAX_POSITION, Batch, Example, Pair, collate, encode, tokenize
-from generator import Generator
-from model import CopyModel
-from plumbing.tables.rows import Table
+from additions.guide import GuidedModel
+from data import MAX_NAME, MAX_POSITION, Batch, Example, Pair, Table, collate, encode, tokenize
+from model import Generator
 
 _NOISE = 0.1  # the chance that a cell is dropped, and that a stray one is added
 _TAGGER_WIDTH = 64
 _TAGGER_UPDATES = 100
-
-# ---- Pseudo-pairs ----
-
-
-def pseudo_pairs(sentences: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
-    """Each sentence with a table of its own content words, under the attributes that the real pairs suggest."""
-    guesser = TableGuesser(pairs)
-    return [Pair(guesser.table(sentence), sentence) for sentence in sentences]
 
 
 def with_noise(pairs: Sequence[Pair], seed: int) -> list[Pair]:
@@ -48,14 +37,11 @@ def with_noise(pairs: Sequence[Pair], seed: int) -> list[Pair]:
     return noisy
 
 
-# ---- The two stages ----
-
-
-class Pivot(CopyModel):
+class Pivot(GuidedModel):
     """It inherits stage 2. Stage 1 is the tagger, which `Run.encode` asks for the key facts."""
 
-    def __init__(self, generator: Generator, H: int, guide: Guide | None) -> None:
-        super().__init__(generator, H, guide)
+    def __init__(self, generator: Generator, H: int, copy_weight: float = 0.7) -> None:
+        super().__init__(generator, H, copy_weight)
         D = generator.wte.embedding_dim
         self.tagger = nn.LSTM(2 * D + 2, _TAGGER_WIDTH, batch_first=True, bidirectional=True)
         self.W_key = nn.Linear(2 * _TAGGER_WIDTH, 1)

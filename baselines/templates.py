@@ -2,8 +2,7 @@
 
 import re
 
-from plumbing.run_config import FORMAT_1_PATTERNS
-from plumbing.tables.rows import Table
+from data import Table
 
 # {a|b} is the first of these attributes that the table has, {a:first} the first item of a list,
 # and {a:year} the year of a date. A [clause] is left out if one of its slots is missing, and of
@@ -17,10 +16,10 @@ PATTERNS = {
     ),
     "books": (
         "[{name|article title} / this] is a[ {genre:first} novel /  book][ by {author}]"
-        "[ , published in {published|release date|pub date:year}] ."
+        "[ , published in {published|release date|pub date|publication date:year}] ."
     ),
     "songs": (
-        "[{name|article title} / this] is a song[ by {artist}][ from the album {album|from album}]"
+        "[{name|article title} / this] is a song[ by {artist|single by|song by}][ from the album {album|from album}]"
         "[ , written by {writer|songwriters}] ."
     ),
 }
@@ -28,11 +27,9 @@ PATTERNS["wikibio"] = PATTERNS["humans"]
 _PARTS = {"": ".+", "first": r"(?:(?! [,;/(] ).)+", "year": r"\b\d{4}\b"}
 
 
-def fill(domain: str, table: Table, format_1: bool = False) -> str:
-    pattern = (PATTERNS | FORMAT_1_PATTERNS if format_1 else PATTERNS)[domain]  # an old run writes what it wrote
-    sentence = re.sub(r"\[(.*?)\]", lambda clause: _clause(clause[1], table), pattern)
-    if not format_1:
-        sentence = sentence.replace(" novel novel ", " novel ")  # the genre may be "fantasy novel"
+def fill(domain: str, table: Table) -> str:
+    sentence = re.sub(r"\[(.*?)\]", lambda clause: _clause(clause[1], table), PATTERNS[domain])
+    sentence = sentence.replace(" novel novel ", " novel ")  # the genre may be "fantasy novel"
     return re.sub(" (is|was) a (?=[aeiou])", r" \1 an ", sentence)
 
 

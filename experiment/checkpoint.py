@@ -1,94 +1,105 @@
 """Saving and opening a run folder. docs/run-folder.md gives the format."""
 
+import hashlib
 import json
+import math
+import os
 import shutil
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, fields
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, get_args, get_origin
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import save_file
 
 import gpt2_loader
-from additions.caution import Habits
+from additions.habits import Habits
 from additions.style import Style
 from baselines import templates
-from experiment import systems
-from experiment.corpus import Corpus
-from experiment.recipes import MODELS, Settings
-from experiment.run import Run, Source
+from experiment import recipes, systems, variants
+from experiment.corpus import Corpus, Source
+from experiment.recipes import Settings
+from experiment.run import Run
 from gpt2 import GPT2
-from plumbing import folders, run_config
-from plumbing.console import InputError
-from plumbing.files import atomic, read_json, writable_parent, write_text
-from plumbing.hashes import file_hash
+from plumbing.console import InputError, note
+from plumbing.files import read_json, writable_parent, write_text
 
-FORMAT = 3
+FORMAT = 4
 _CHECKED = ("model.safetensors", "vocab.json")  # config.json holds their checksums
 _T = TypeVar("_T", Settings, Source, Style, Habits)
 
+# ---- Saving ----
 
-def default_folder(data: Corpus, shots: int, model: str) -> Path:
+
+def folder_for(out: str | None, data: Corpus, shots: int, model: str) -> Path:
+    """The folder that was asked for, or else a new one in runs/. Refuses now what could not be saved after training."""
     name = Path(data.origin).stem if data.kind == "pairs" else Path(data.domain).name
-    return Path("runs", f"{'practice-' if data.kind == 'practice' else ''}{name}-{shots}-{model}")
-
-
-def size_of(run: Run) -> int:
-    """In bytes, with some room for the small files."""
-    return sum(weight.nbytes for weight in run.model.parameters()) + 2_000_000
-
-
-def first_free(folder: Path) -> Path:
-    """`folder` itself, or else folder-2, folder-3 and so on."""
-    numbered = (Path(f"{folder.resolve()}-{n}") for n in count(2))
-    return folder if folders.is_free(folder) else next(filter(folders.is_free, numbered))
-
-
-def check_room(folder: Path, size: int = 0) -> None:
-    """Refuse now what `save` would refuse after training."""
-    if not folders.is_free(folder):
+    usual = Path("runs", f"{'practice-' if data.kind == 'practice' else ''}{name}-{shots}-{model}")
+    folder = Path(out) if out else first_free(usual)
+    if not _is_free(folder):
         raise InputError(f"{folder}: is not empty, and a run is never overwritten. Delete it, or choose another --out")
+    if os.path.ismount(folder.resolve()) or folder.resolve() == Path.cwd():
+        raise InputError(f"{folder}: is in use, so a run cannot take its place. Name a new folder inside it")
+    writable_parent(folder.resolve().parent)
+    return folder
+
+
+def check_room(folder: Path, run: Run) -> None:
+    size = sum(weight.nbytes for weight in run.model.parameters()) + 2_000_000  # with the small files
     if (free := shutil.disk_usage(writable_parent(folder)).free) < size:
         raise InputError(f"{folder}: the run needs {size / 1e6:.0f} MB, and the disk has {free / 1e6:.0f} MB free")
 
 
-def save(run: Run, folder: str | Path) -> None:
-    """A failure leaves nothing behind."""
-    check_room(Path(folder))
-    with folders.filling(
-        Path(folder), [*_CHECKED, "config.json"]
-    ) as scratch:  # which comes last, and marks a whole run
-        _write(run, scratch)
+def first_free(folder: Path) -> Path:
+    """`folder` itself, or else folder-2, folder-3 and so on."""
+    numbered = (Path(f"{folder}-{n}") for n in count(2))
+    return folder if _is_free(folder) else next(filter(_is_free, numbered))
 
 
-def save_in_first_free(run: Run, folder: Path) -> Path:
-    """Another run may take the folder while this one trains, or even while it saves. Then both are kept."""
-    while True:
-        free = first_free(folder)
-        try:
-            save(run, free)
-            return free
-        except (InputError, OSError):
-            if folders.is_free(free):  # so no other run is the cause
-                raise
+def _is_free(folder: Path) -> bool:
+    return not folder.exists() or folder.is_dir() and not any(folder.iterdir())
 
 
-def save_losses(curve: list[tuple[float, float]], folder: Path) -> None:
-    losses = {"words": [words for words, _ in curve], "copy": [copy for _, copy in curve]}
-    write_text(folder / "losses.json", json.dumps(losses) + "\n")
+def save(run: Run, folder: str | Path, losses: dict[str, list[float]] | None = None) -> Path:
+    """Written beside its place and renamed, a run appears whole or not at all. Returns where it is."""
+    parent = Path(folder).resolve().parent
+    parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".saving-", dir=parent) as scratch:
+        written = Path(scratch, "run")
+        written.mkdir()
+        _write(run, written, folder)
+        if losses is not None:
+            write_text(written / "losses.json", json.dumps(losses) + "\n")
+        while True:  # another run may take the folder at any moment. Then both are kept
+            free = first_free(Path(folder))
+            try:
+                with suppress(FileNotFoundError):
+                    free.resolve().rmdir()  # Windows renames nothing onto an empty folder
+                written.rename(free.resolve())
+                break
+            except OSError:
+                if _is_free(free):  # so no other run is the cause
+                    raise
+    if free != Path(folder):
+        note(f"warning: another run has taken {folder} meanwhile")
+    return free
 
 
-def _write(run: Run, folder: Path) -> None:
+def _write(run: Run, folder: Path, name: str | Path) -> None:
     weights = {} if run.network is None else run.network.state_dict()
     if not all(weight.isfinite().all() for weight in weights.values()):
-        raise InputError(f"{folder.parent}: the model's weights are not finite, and nothing was saved")
-    with atomic(folder / "model.safetensors") as partial:
-        try:
-            save_file({name: weight.cpu() for name, weight in weights.items()}, partial)
-        except SafetensorError as error:  # how it reports a full disk
-            raise OSError(str(error)) from None
+        raise InputError(f"{name}: the model's weights are not finite, and nothing was saved")
+    try:
+        save_file({key: weight.cpu() for key, weight in weights.items()}, folder / "model.safetensors")
+    except SafetensorError as error:  # how it reports a full disk
+        raise InputError(f"{name}: cannot be written: {error}") from None
+    with (folder / "model.safetensors").open("rb+") as file:
+        os.fsync(file.fileno())
     write_text(folder / "vocab.json", gpt2_loader.vocabulary_json(run.tokenizer))
     shutil.copymode(folder / "vocab.json", folder / "model.safetensors")  # safetensors hides it from other users
     config = {
@@ -98,43 +109,68 @@ def _write(run: Run, folder: Path) -> None:
         "style": asdict(run.style),
         "habits": asdict(run.habits),
         "gpt2": asdict(run.sizes),
-        "sha256": {name: file_hash(folder / name) for name in _CHECKED},
+        "sha256": {file: _checksum(folder / file) for file in _CHECKED},
     }
+    if run.variant:
+        write_text(folder / "variant.py", run.variant.code)
+        config["variant"] = run.variant.hash
     write_text(folder / "config.json", json.dumps(config, indent=1, ensure_ascii=False) + "\n")
 
 
-def load(folder: str | Path, device: torch.device | str = "cpu") -> Run:
-    """A run needs nothing but its folder: no network, and no copy of GPT-2."""
+def _checksum(path: Path) -> str:
+    hasher = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            hasher.update(block)
+    return hasher.hexdigest()
+
+
+# ---- Opening ----
+
+
+def load(folder: str | Path, device: torch.device | str = "cpu", trusted: Sequence[str | Path] = ()) -> Run:
+    """A run needs nothing but its folder: no network, and no copy of GPT-2.
+
+    It may be anybody's, so its copy of a variant is never executed. One of the `trusted` files must be the same.
+    """
     folder = Path(folder)
-    config, path = _read_config(folder)
-    settings = _read(Settings, config, "settings", path)
-    source, style = _read(Source, config, "data", path), _read(Style, config, "style", path)
-    habits = _read(Habits, config, "habits", path)
-    known = settings.model in MODELS and (settings.model != "template" or source.domain in templates.PATTERNS)
-    known = known and 0 <= settings.window <= 1000 and settings.caution >= 0
-    if not (known and 0 < settings.hidden < 1e6 and 0 < settings.beams <= 100 and 0 <= settings.dropout <= 1):
-        raise InputError(f"{path}: damaged, its settings describe no model")
-    tokenizer = gpt2_loader.read_vocabulary(folder / "vocab.json")
-    sizes = gpt2_loader.read_config(_section(config, "gpt2", path), tokenizer, path)
+    run, (config, path) = read(folder), _read_config(folder)
+    if "variant" in config:
+        run.variant = next((its for its in map(variants.read, trusted) if its.hash == config["variant"]), None)
+        if run.variant is None:
+            cause = f"{trusted[0]} is not the file that it was trained with" if trusted else "it is a variant"
+            raise InputError(
+                f"{folder}: {cause}. Read its copy, {folder / 'variant.py'}, and if you trust that code, "
+                "name it with --variant, or in Python with variant="
+            )
     weights = gpt2_loader.read_weights(folder / "model.safetensors")
     checksums = _section(config, "sha256", path) if "sha256" in config else {}  # format 1 has none
     for name in _CHECKED:
-        if checksums and checksums.get(name) != file_hash(folder / name):
+        if checksums and checksums.get(name) != _checksum(folder / name):
             raise InputError(
                 f"{folder / name}: damaged, its checksum is not the one in config.json. Copy the run again"
             )
-    if settings.model == "template":
-        return Run(settings, source, style, tokenizer, sizes, None, habits)
-    with torch.device("meta"):
-        model = systems.build(settings, GPT2(sizes))
-    gpt2_loader.assign(model, weights, folder / "model.safetensors")
-    return Run(settings, source, style, tokenizer, sizes, model.to(device).eval(), habits)
+    if run.settings.model != "template":
+        with torch.device("meta"):
+            gpt2 = GPT2(run.sizes)
+        with torch.device("cpu" if run.variant else "meta"):  # a variant may make tensors that are not saved
+            model = systems.build(run.settings, gpt2, run.variant)
+        gpt2_loader.assign(model, weights, folder / "model.safetensors")
+        run.network = model.to(device).eval()
+    return run
 
 
-def read_source(folder: str | Path) -> Source:
-    """What a run was trained on, without loading its model."""
+def read(folder: str | Path) -> Run:
+    """All of a run but its model."""
     config, path = _read_config(Path(folder))
-    return _read(Source, config, "data", path)
+    settings, source = _read(Settings, config, "settings", path), _read(Source, config, "data", path)
+    style, habits = _read(Style, config, "style", path), _read(Habits, config, "habits", path)
+    recipes.check(settings, f"{path}: damaged")
+    if settings.model == "template" and source.domain not in templates.PATTERNS:
+        raise InputError(f"{path}: damaged, there is no template for {source.domain!r}")
+    tokenizer = gpt2_loader.read_vocabulary(Path(folder, "vocab.json"))
+    sizes = gpt2_loader.read_config(_section(config, "gpt2", path), tokenizer, path)
+    return Run(settings, source, style, tokenizer, sizes, None, habits)
 
 
 def _read_config(folder: Path) -> tuple[dict[str, Any], Path]:
@@ -147,8 +183,18 @@ def _read_config(folder: Path) -> tuple[dict[str, Any], Path]:
         raise InputError(f"{path}: damaged, or not written by train.py: it states no format")
     if version > FORMAT:
         raise InputError(f"{path}: has format {version}, and this version reads up to {FORMAT}. Update fewshot-nlg")
-    run_config.migrate(config)
+    if version < 3:
+        _migrate(config, path)
     return config, path
+
+
+def _migrate(config: dict[str, Any], path: Path) -> None:
+    """From formats 1 and 2. All else that an earlier format lacks takes its default, which turns it off."""
+    settings, style = _section(config, "settings", path), _section(config, "style", path)
+    config["habits"] = {"phrasing": style.get("usual", [])}
+    if settings.get("reward") and settings.get("constrain"):  # one for all words, with no habits to set prices by
+        settings["usual_length"] = 32  # so the other cure for short sentences takes over, with a biography's length
+    settings["reward"] = 0.0
 
 
 def _section(config: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
@@ -158,9 +204,20 @@ def _section(config: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
 
 
 def _read(kind: type[_T], config: dict[str, Any], name: str, path: Path) -> _T:
-    """Every field must be there, with its type."""
-    values = _section(config, name, path)
-    for field in fields(kind):
-        if not run_config.fits(values.get(field.name), field.type):
-            raise InputError(f"{path}: damaged, {name}.{field.name} is missing or of the wrong type")
-    return kind(**{field.name: values[field.name] for field in fields(kind)})
+    """A field that was added after the run was saved takes its default."""
+    saved = _section(config, name, path)
+    known = [field for field in fields(kind) if field.name in saved]
+    for field in known:
+        if not _fits(saved[field.name], field.type):
+            raise InputError(f"{path}: damaged, {name}.{field.name} is of the wrong type")
+    return kind(**{field.name: saved[field.name] for field in known})
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    """Whether a value from JSON has a type such as float or dict[str, list[str]]."""
+    if kind is float:
+        return type(value) in (int, float) and math.isfinite(value)
+    if type(value) is not (get_origin(kind) or kind):
+        return False
+    items = value.values() if type(value) is dict else value if type(value) is list else []
+    return all(_fits(item, get_args(kind)[-1]) for item in items)

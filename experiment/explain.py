@@ -87,16 +87,16 @@ def labels(ids: list[int], tokenizer: Encoding) -> list[str]:
     return [decoder.decode(piece) for piece in tokenizer.decode_tokens_bytes(ids)]
 
 
-def trace(run: Run, table: Record, sentence: str | None = None, force: float | None = None) -> Trace:
-    """Trace the model's own sentence for a table, or a sentence of yours. `force` sets p_copy by hand."""
+def trace(run: Run, table: Record, sentence: str | None = None) -> Trace:
+    """Trace the model's own sentence for a table, or a sentence of yours."""
     table = clean(table, "the table")
     example = run.encode(table, run.style.text(sentence or ""))
     if sentence is None:
-        (ids,) = run.decode([example], force)
+        (ids,) = run.decode([example])
         example = example._replace(sentence=[*ids, run.tokenizer.eot_token], alignment=[-1] * (len(ids) + 1))
     batch = collate([example]).to(run.device)
     with torch.no_grad(), hardware.mixed_precision(run.device):
-        output = run.model.eval()(batch, force)
+        output = run.model.eval()(batch)
     words = batch.targets[..., None]  # (1, T, 1)
     p_table = output.p_table  # (1, T, V)
     pointed = p_table.gather(-1, words)  # Σ a_ti over the places that hold the word

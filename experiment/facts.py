@@ -5,24 +5,17 @@ common words, or of the table's own, goes unnoticed.
 """
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from additions.terms import read
+from additions.terms import read, words
 from bleu import ngrams
+from data import Table
 from experiment.corpus import Case
-from plumbing import old_names
-from plumbing.tables.rows import Table
 
 _TERM = r"[0-9]+(?:[.,][0-9]+)*|[^\W0-9_]+"
 _STEM = 5  # words that share this many first letters support each other: indonesia, indonesian
-
-
-def words(text: str) -> list[str]:
-    text = re.sub("-[lr][rsc]b-", " ", text.lower())  # WikiBio's brackets
-    return [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text)]
 
 
 def terms(text: str) -> list[str]:
@@ -141,6 +134,3 @@ def _measure(table: Table, sentence: str, common: Collection[str], free: Collect
 
 def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     return {key: fmean(row[key] for row in rows) for key in rows[0]}
-
-
-free_words, usual_words, doubts = old_names.of_facts(sys.modules[__name__])

@@ -7,7 +7,7 @@ is lower-cased and tokenised, like the paper's. Scores on it say nothing about r
 
 from random import Random
 
-from plumbing.tables.rows import Table
+from data import Table
 
 SYLLABLES = [c + v for c in "bdfgjklmnprstvz" for v in "aeiou"] + ["an", "el", "i", "or", "us", "dri", "sen"]
 _MONTHS = "january february march april may june july august september october november december".split()

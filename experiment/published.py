@@ -1,7 +1,7 @@
 """The figures that Chen et al. (2020) report, in their Tables 1, 3, 4 and 6 to 8."""
 
 SHOTS = (50, 100, 200, 500)
-# Not in the paper: half of what the authors' files hold after 2,000 lines. That it is the last half is inferred.
+# Not stated in the paper: the last lines of the authors' files. docs/data.md says how we know.
 TEST_SIZE = {"humans": 13_587, "books": 5_252, "songs": 11_879}
 NO_COPY_LOSS = "switch-gpt2 --copy-weight 0"
 

@@ -2,30 +2,35 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from tiktoken import Encoding
 
 from additions import caution
-from additions.caution import Habits, Prices
+from additions.caution import Prices
 from additions.constraints import Rules
+from additions.habits import Habits
 from additions.style import Style
 from baselines import templates
-from data import MAX_CONTEXT, MAX_SENTENCE, Example, cells, collate, encode
+from baselines.control import FixedSwitch
+from baselines.pivot import Pivot
+from data import MAX_CONTEXT, MAX_SENTENCE, Example, Pair, Table, collate, encode
 from experiment import facts
 from experiment.corpus import Source
 from experiment.recipes import Settings
+from experiment.variants import Variant
 from gpt2 import GPT2Config
 from model import CopyModel, Output
 from plumbing import hardware
 from plumbing.console import InputError, note, progress
-from plumbing.tables.rows import Record, Table, clean_all
-from search import beam_search
+from plumbing.tables.rows import Record, clean_all
+from search import Policy, beam_search
 
 _CHUNK = 1024  # tables tokenised at once, so that memory does not grow with the input
-_OFFERS = 8  # of each beam, under prices: its likeliest few tokens may all be guesses
 
 
 class Reviewed(NamedTuple):
@@ -42,6 +47,7 @@ class Run:
     sizes: GPT2Config
     network: CopyModel | None  # read it as `model`, which refuses a template: that has none
     habits: Habits = field(default_factory=Habits)
+    variant: Variant | None = None
 
     @property
     def model(self) -> CopyModel:
@@ -53,80 +59,84 @@ class Run:
     def device(self) -> torch.device:
         return self.model.generator.wte.weight.device
 
+    def forced(self, p_copy: float) -> "Run":
+        """The same run with its switch held still: 0 only generates, and 1 only copies."""
+        if not (self.settings.has_switch and hasattr(self.model, "switch") and 0 <= p_copy <= 1):
+            raise InputError(f"force is {p_copy}: it takes a p_copy from 0 to 1, and a model with a switch")
+        model = copy(self.model)  # which shares the weights
+        model._modules = model._modules | {"switch": FixedSwitch(p_copy)}
+        return replace(self, network=model, settings=replace(self.settings, veto=False))
+
+    def as_read(self, pair: Pair) -> Pair:
+        return Pair(*self.style.for_model(*pair, self.tokenizer))
+
     def encode(self, table: Table, sentence: str = "") -> Example:
-        table, sentence = self.style.for_model(table, sentence, self.tokenizer)
+        table, sentence = self.as_read(Pair(table, sentence))
         example = encode(table, sentence, self.tokenizer)
-        chosen = self.network.key_facts(table, self.tokenizer) if self.network else table
-        return example if chosen is table else encode(chosen, sentence, self.tokenizer)._replace(cut=example.cut)
+        if isinstance(self.network, Pivot):  # which reads only the cells that its tagger chooses
+            chosen = self.network.key_facts(table, self.tokenizer)
+            return encode(chosen, sentence, self.tokenizer)._replace(cut=example.cut)
+        return example
 
-    def decode(self, examples: Sequence[Example], force: float | None = None) -> list[list[int]]:
+    def decode(self, examples: Sequence[Example]) -> list[list[int]]:
         """The sentences of one batch, as token ids."""
-        if force is not None and not (self.settings.has_switch and 0 <= force <= 1):
-            raise InputError(f"force is {force}: it takes a p_copy from 0 to 1, and a model with a switch")
-        settings = self.settings
-        reward = settings.reward if settings.constrain else 0.0
-        if settings.priced:
-            reward = caution.earning(reward, settings.caution)
+        batch, policies = collate(examples).to(self.device), [self.policy(example) for example in examples]
+        distribution = caution.veto if self.settings.veto else Output.distribution
         with hardware.mixed_precision(self.device):
-            return beam_search(
-                self.model.eval(),
-                collate(examples).to(self.device),
-                self.tokenizer.eot_token,
-                settings.beams,
-                usual_length=0 if reward and settings.priced else settings.usual_length,  # one cure is enough
-                force=force,
-                rules=[self.rules(example) for example in examples] if settings.constrain else None,
-                hope=reward * (2 if settings.priced else 4),  # words that a beam which is behind may yet earn by
-                offers=_OFFERS if settings.priced else 0,
-                top_bonus=abs(reward),
-                distribution=caution.veto if settings.veto and force is None else Output.distribution,
-            )
+            return beam_search(self.model.eval(), batch, policies, self.settings.beams, distribution=distribution)
 
-    def rules(self, example: Example) -> Rules:
-        """The rules and prices that a sentence about this table is written under."""
-        table, settings = cells(example, self.tokenizer), self.settings
+    def policy(self, example: Example) -> Policy:
+        """The rules and prices, if any, that a sentence about this table is written under."""
+        settings = self.settings
+        if not settings.constrain:
+            return Policy(self.tokenizer.eot_token, settings.usual_length)
+        table = cells(example, self.tokenizer)
         if example.cut and table:  # a number that was cut in two is not the table's
             last = [*table][-1]
             table[last] = re.sub(r"(\b[0-9]{1,3} )*[0-9][0-9.,:/]*$", "", table[last])
-        if not settings.priced:
-            return Rules(table, self.style.free, self.tokenizer, settings.reward)
-        prices = Prices(table, self.habits, self.tokenizer, settings.reward, settings.caution)
-        return Rules(table, self.style.free, self.tokenizer, prices=prices)
+        prices = self.prices(table) if settings.reward or settings.caution else None
+        return Rules(table, self.style.free, self.tokenizer, prices, settings.usual_length)
+
+    def prices(self, table: Table) -> Prices:
+        """For a table as the model reads it."""
+        return Prices(table, self.habits, self.tokenizer, self.settings.reward, self.settings.caution)
 
     def text(self, ids: Sequence[int]) -> str:
         return self.style.from_model(self.tokenizer.decode(ids))
 
-    def describe(self, records: Sequence[Record], force: float | None = None) -> list[str]:
-        """One sentence for each table, in order. `force` sets p_copy by hand."""
+    def describe(self, records: Sequence[Record]) -> list[str]:
+        """One sentence for each table, in order."""
         tables = clean_all(records)
-        if self.settings.model == "template" and force is None:
+        if self.settings.model == "template":
             return [self._fill_template(table) for table in tables]
-        return [self.text(ids) for ids in self._write(tables, force)]
+        return [self.text(ids) for ids in self._write(tables)]
 
-    def review(self, records: Sequence[Record], force: float | None = None) -> list[Reviewed]:
+    def review(self, records: Sequence[Record]) -> list[Reviewed]:
         """The sentences of `describe`, each with the reasons to check it."""
         tables = clean_all(records)
-        described = zip(tables, self.describe(tables, force), strict=True)
-        return [Reviewed(sentence, "; ".join(self._doubts(table, sentence))) for table, sentence in described]
+        described = zip(tables, self.describe(tables), strict=True)
+        return [Reviewed(sentence, self.check(table, sentence)) for table, sentence in described]
+
+    def check(self, table: Table, sentence: str) -> str:
+        return "; ".join(self._doubts(table, sentence))
 
     def guesses(self, table: Table, sentence: str) -> list[str]:
         """The words of a sentence that caution.py would charge for."""
-        habits = self.habits if self.habits.quoted else Habits(phrasing=self.style.usual)
-        if habits == Habits():  # a run of format 1 kept nothing of its sentences
+        if self.habits == Habits():  # nothing is known of the training sentences
             return []
-        table, sentence = self.style.for_model(table, sentence, self.tokenizer)
-        return list(dict.fromkeys(Prices(table, habits, self.tokenizer).guesses(sentence)))
+        table, sentence = self.as_read(Pair(table, sentence))
+        return list(dict.fromkeys(self.prices(table).guesses(sentence)))
 
     def _fill_template(self, table: Table) -> str:
-        sentence = templates.fill(self.source.domain, self.style.table(table), self.settings.format_1_patterns)
+        sentence = templates.fill(self.source.domain, self.style.table(table))
         return self.style.from_model(sentence)
 
-    def _write(self, tables: Sequence[Table], force: float | None) -> list[list[int]]:
+    def _write(self, tables: Sequence[Table]) -> list[list[int]]:
         sentences: dict[int, list[int]] = {}
         cut, show = 0, progress("describing", len(tables))
         with hardware.mixed_precision(self.device):  # around all the batches, the weights are cast once
             for places, examples in self._batches(tables):
-                sentences.update(zip(places, self.decode(examples, force), strict=True))
+                sentences.update(zip(places, self.decode(examples), strict=True))
                 cut += sum(example.cut for example in examples)
                 if len(places) < len(tables):  # one batch needs no progress line
                     show(len(sentences))
@@ -164,22 +174,20 @@ class Run:
             return max(min(128 // self.settings.beams, 64), 1)
         longest = MAX_CONTEXT + self.settings.beams * MAX_SENTENCE
         cache = 2 * self.sizes.n_layer * self.sizes.n_embd * longest * 4  # bytes of keys and values, in float32
-        free, _ = torch.cuda.mem_get_info(self.device)
-        return max(min(free // (3 * cache), 256), 1)  # the rest is for the logits and the attention
-
-    def warn_of_unseen(self, tables: Sequence[Table]) -> None:
-        """Name the attributes that are likely to be missing from the sentences."""
-        names = list(dict.fromkeys(name for table in tables for name in self.style.table(table)))
-        if unseen := [name for name in names if name not in self.style.attributes]:
-            note(f"warning: training never saw these attributes, so they may be ignored or misused: {_some(unseen)}")
-        for rare, fate in (self.style.skipped, "are not read"), (self.style.shortened, "are cut to three words"):
-            if found := [name for name in names if name in rare]:
-                note(f"warning: the training sentences hardly quote these attributes, so they {fate}: {_some(found)}")
+        # Not the free memory: in 16 bits a sentence can depend on its batch, and so would on what else is running.
+        memory = torch.cuda.get_device_properties(self.device).total_memory // 2
+        return max(min(memory // (3 * cache // 2), 256), 1)  # half as much again is for the logits and the attention
 
 
-def _some(names: Sequence[str]) -> str:
-    shown = ", ".join(name[:40] for name in names[:8])
-    return shown if len(names) <= 8 else f"{shown} and {len(names) - 8} more"
+def cells(example: Example, tokenizer: Encoding) -> Table:
+    """The table that an example holds, which may have been cut."""
+    starts = [i for i, (from_start, _) in enumerate(example.position) if from_start == 1]
+    table: Table = {}
+    for start, end in pairwise([*starts, len(example.table)]):
+        name, value = tokenizer.decode(example.field[start]), tokenizer.decode(example.table[start:end])
+        name, value = name.strip(), value.strip()
+        table[name] = f"{table[name]}; {value}" if name in table else value  # long names may be cut to the same
+    return table
 
 
 def warn_of_cut(cut: int, total: int) -> None:

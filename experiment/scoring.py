@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 import bleu
+from data import Pair
 from experiment import explain, facts, published
 from experiment.corpus import Case, Corpus, fingerprint
 from experiment.run import Run
@@ -53,8 +54,13 @@ def count_trained_on(run: Run, cases: Sequence[Case], name: str = "the run") -> 
 
 def score(run: Run, corpus: Corpus, split: str = "test", size: int = TEST_SIZE) -> tuple[Scores, list[str]]:
     """Describe the first `size` tables of a split. Returns the scores and the sentences."""
-    cases = corpus.cases(split)[:size]
-    sentences = run.describe([case.table for case in cases])
+    sentences = run.describe([case.table for case in corpus.cases(split)[:size]])
+    return score_sentences(run, corpus, split, sentences), sentences
+
+
+def score_sentences(run: Run, corpus: Corpus, split: str, sentences: list[str]) -> Scores:
+    """The sentences are the run's, for the first tables of the split."""
+    cases = corpus.cases(split)[: len(sentences)]
     trained_on = count_trained_on(run, cases)
     cases = styled(run, cases)
     scores = overlap(sentences, [case.references for case in cases]) | {
@@ -74,7 +80,7 @@ def score(run: Run, corpus: Corpus, split: str = "test", size: int = TEST_SIZE) 
     elif run.source.kind != "practice" and split == "test" and published.comparable(corpus.domain, len(corpus.test)):
         system = published.system(run.settings.model, run.settings.copy_weight, run.source.unpaired)
         scores["paper_bleu"], scores["paper_rouge_4"] = published.figures(corpus.domain, system, run.source.shots)
-    return scores, sentences
+    return scores
 
 
 def _parent(sentences: list[str], cases: list[Case], is_tokenised: bool) -> Scores:
@@ -89,6 +95,8 @@ def _parent(sentences: list[str], cases: list[Case], is_tokenised: bool) -> Scor
 
 def score_into(folder: Path, run: Run, corpus: Corpus, size: int) -> str:
     """Score the test split, and keep the sentences and scores in the run's folder. Returns a report, with samples."""
+    if not corpus.test:
+        return f"No row was left to score. To score other rows: evaluate.py {printable(str(folder))} --pairs FILE"
     scores, sentences = score(run, corpus, "test", size)
     write_text(folder / "predictions.txt", "".join(printable(sentence) + "\n" for sentence in sentences))
     write_text(folder / "scores.json", json.dumps(scores, indent=1) + "\n")
@@ -97,7 +105,14 @@ def score_into(folder: Path, run: Run, corpus: Corpus, size: int) -> str:
     for (table, references), sentence in zip(corpus.test, sentences[:3], strict=False):
         marked = explain.trace(run, table, sentence).marked() if legend else printable(sentence)
         lines += [f"  model: {marked}", f"  gold:  {printable(references[0])}"]
+    if corpus.fallback:
+        lines.append(f"\nThese scores are on made-up PRACTICE DATA ({corpus.fallback}). Run again, or give --data DIR")
     return "\n".join(lines)
+
+
+def validation_pairs(corpus: Corpus) -> list[Pair]:
+    """A user's file has no validation split, so its held-out rows serve."""
+    return [Pair(table, references[0]) for table, references in corpus.valid or corpus.test]
 
 
 def styled(run: Run, cases: Sequence[Case]) -> list[Case]:
@@ -130,13 +145,12 @@ def report(scores: Scores) -> str:
             figures = f"BLEU-4 {scores['paper_bleu']}" + (f" and ROUGE-4 {rouge}" if rouge else "")
             lines.append(f"The paper reports {figures} for this setting.")
             if size:
-                lines.append(f"It gives no test size. From the length of the authors' files, we infer {size:,} tables.")
+                lines.append(f"Its test set has {size:,} tables.")
         lines.append(f"\n{'Automatic counts, by matching words':40} model    gold")
         for key, name in ("quoted", "facts quoted"), ("unsupported", "unsupported numbers and rare words"):
             lines.append(f"  {name:38}{scores['facts'][key]:6.2f}  {scores['gold_facts'][key]:6.2f}")
         for key, name in _SHARES.items():
-            if key in scores["facts"]:  # scores saved with format 1 have only the first
-                lines.append(f"  {name:38}{scores['facts'][key]:5.1f}%  {scores['gold_facts'][key]:5.1f}%")
+            lines.append(f"  {name:38}{scores['facts'][key]:5.1f}%  {scores['gold_facts'][key]:5.1f}%")
     if against := scores.get("against"):
         verdict = "on too few tables to tell from chance"
         if against["interval"]:

@@ -40,7 +40,7 @@ def gpt2(seed: int = 0) -> GPT2:
 def untrained(
     model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, **changes: Any
 ) -> tuple[Run, list[Pair]]:
-    """A tiny run and its training pairs. The model is the paper's, with the coverage hint of guide.py."""
+    """A tiny run and its training pairs. The model is the paper's, with the coverage hint of additions/guide.py."""
     settings = replace(
         recipes.choose(model, "paper"),
         recipe="tiny", hidden=48, coverage=True,

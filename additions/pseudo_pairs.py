@@ -1,17 +1,22 @@
-"""Guessing the table behind a sentence that has none, for pivot.py."""
+"""Learning from sentences that have no tables, by guessing the table behind each."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from data import Pair
-from plumbing.tables.rows import Table
+from data import Pair, Table
 
 _WORD = r"\w\.(?= )|\w+(?:[-'’.,/:]\w+)*|\S"  # an initial, a word or number, or a mark
 _ADDED = ""  # stands for the attribute of a word that the sentence adds to its table
 _OFTEN = 0.05  # of the pairs
 _GAP = 2  # how many function words or marks may stand inside a value, as in "Lord of the Rings"
+
+
+def make(sentences: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
+    """Each sentence with a table of its own content words, under the attributes that the real pairs suggest."""
+    guesser = TableGuesser(pairs)
+    return [Pair(guesser.table(sentence), sentence) for sentence in sentences]
 
 
 def _attributes(table: Table, words: Sequence[str]) -> list[str]:
