@@ -13,10 +13,13 @@ import torch
 from plumbing.console import InputError
 
 _INSTALL = "https://pytorch.org/get-started/locally/"
+_NO_TENSOR_CORES = re.compile(r"GTX 16|MX\d|\bT\d{3}")  # as a GTX 1650, MX450 or T1000, which report 7.5 all the same
 
 
 def choose_device(name: str = "auto") -> torch.device:
     """CUDA when there is a GPU, otherwise the CPU. A Mac's GPU, mps, is used only when named."""
+    if name == "cpu":  # without asking for CUDA: a forked worker cannot start it once its parent has
+        return torch.device("cpu")
     available = ["cpu"]
     if torch.cuda.is_available():
         available += ["cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
@@ -68,7 +71,7 @@ def precision(device: torch.device) -> torch.dtype:
         major, _ = torch.cuda.get_device_capability(device)
         if major >= 8:
             return torch.bfloat16
-        if major == 7:  # a T4 is 7.5
+        if major == 7 and not _NO_TENSOR_CORES.search(torch.cuda.get_device_name(device)):  # a T4 is 7.5
             return torch.float16
     if device.type == "cpu":
         features = _cpu_features()

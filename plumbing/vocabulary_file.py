@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from plumbing import hub
 from plumbing.console import InputError
 from plumbing.files import read_json, read_lines
 
@@ -32,7 +31,8 @@ def as_json(tokens: list[bytes]) -> str:
 
 def read_tokens(folder: Path) -> list[bytes]:
     """From OpenAI's vocab.json and merges.txt, or from tokenizer.json, in which transformers saves both."""
-    if hub.has(folder, "vocab.json", "merges.txt") or not hub.has(folder, "tokenizer.json"):
+    has_openais = (folder / "vocab.json").exists() and (folder / "merges.txt").exists()
+    if has_openais or not (folder / "tokenizer.json").exists():
         path, vocabulary = folder / "merges.txt", read_json(folder / "vocab.json")
         tokens = tokens_of(vocabulary, folder / "vocab.json")
         merged = [line.replace(" ", "") for line in read_lines(path) if line and not line.startswith("#version")]

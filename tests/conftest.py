@@ -1,25 +1,26 @@
 import json
 import os
+import runpy
 import socket
 import threading
-import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
+import huggingface_hub.constants
 import pytest
 import torch
-import urllib3
 from safetensors.torch import save_file
 
 import gpt2_loader
 import tiny
 from experiment import checkpoint, practice
-from plumbing import download
+from plumbing import download, weights
 
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # or huggingface_hub, an oracle here, would call its own server
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # or huggingface_hub would call its own server
+huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
 SHARED_DATA = os.environ.get("FEWSHOT_NLG_DATA") and Path(os.environ["FEWSHOT_NLG_DATA"]).resolve()
 
 
@@ -33,32 +34,27 @@ def _float32_on_one_thread():
         yield
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _no_hugging_face_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
-        yield
-
-
 @pytest.fixture(autouse=True)
-def _isolated(monkeypatch, tmp_path, refusing_url, waits):
-    """Each test has its own folder and cache, and both downloads point at a local port that refuses."""
+def _isolated(monkeypatch, tmp_path, refusing_url):
+    """Each test has its own folder and caches, and both downloads point at a local port that refuses."""
     monkeypatch.chdir(tmp_path)
-    for name in "FEWSHOT_NLG_DATA", "HF_TOKEN", "HF_HUB_OFFLINE":
+    for name in "FEWSHOT_NLG_DATA", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE":
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setenv("FEWSHOT_NLG_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("FEWSHOT_NLG_DATA_URL", refusing_url)
-    monkeypatch.setenv("HF_ENDPOINT", refusing_url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    set_for_the_hub(
+        monkeypatch, HF_ENDPOINT=refusing_url, HF_HUB_CACHE=tmp_path / "hub", HF_TOKEN_PATH=tmp_path / "token"
+    )
 
 
-@pytest.fixture
-def waits(monkeypatch):
-    """The seconds that downloads would have slept between their tries."""
-    seconds = []
-    monkeypatch.setattr(urllib3.util.retry, "time", SimpleNamespace(sleep=seconds.append, time=time.time))
-    return seconds
+def set_for_the_hub(monkeypatch, **variables):
+    """huggingface_hub reads its variables only as it is imported, so have it read them again."""
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    for name, value in runpy.run_path(huggingface_hub.constants.__file__).items():
+        if name.isupper():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
 
 
 @pytest.fixture(scope="session")
@@ -70,53 +66,32 @@ def refusing_url():
 
 @pytest.fixture
 def server():
-    with serving() as state:
-        yield state
-
-
-@contextmanager
-def serving():
-    """Serves files[path], with ranges unless `ranges` is off. `headers` answer HEAD only.
-
-    faults[path] lists what the next GETs meet: "silence", "cut" or "stall" halfway, or (status, headers).
-    """
-    state = SimpleNamespace(files={}, faults={}, headers={}, redirects={}, ranges=True, requests=[], seen=[])
+    """Serves files[path]. faults[path] is what a request meets instead: "silence", "cut", "stall", or a status."""
+    state = SimpleNamespace(files={}, faults={}, headers={}, requests=[], seen=[], stalled=threading.Event())
     closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
-        def answer(self):
+        def do_HEAD(self):
             state.seen.append(self.headers)
-            if self.path in state.redirects:
-                return 302, {"Location": state.redirects[self.path]}, b""
-            if self.path not in state.files:
-                return 404, {}, b""
-            body = state.files[self.path]
-            if not (state.ranges and "Range" in self.headers):
-                return 200, {}, body
-            start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
-            if start >= len(body):
-                return 416, {}, b""
-            return 206, {"Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}, body[start:]
-
-        def begin(self, status, headers, body):
-            self.send_response(status)
+            fault = state.faults.get(self.path, None if self.path in state.files else 404)
+            if fault == "silence":
+                closing.wait()
+                return b""
+            failed = isinstance(fault, int)
+            headers = {"X-Error-Code": "EntryNotFound"} if fault == 404 else state.headers.get(self.path, {})
+            body = b"" if failed else state.files[self.path]
+            self.send_response(fault if failed else 200)
             for name, value in (headers | {"Content-Length": len(body)}).items():
                 self.send_header(name, str(value))
             self.end_headers()
-
-        def do_HEAD(self):
-            status, headers, body = self.answer()
-            self.begin(status, headers | state.headers.get(self.path, {}), body)
+            return body[: len(body) // 2] if fault else body
 
         def do_GET(self):
             state.requests.append(self.path)
-            fault = state.faults[self.path].pop(0) if state.faults.get(self.path) else None
-            status, headers, body = (*fault, b"") if isinstance(fault, tuple) else self.answer()
             with suppress(ConnectionError):  # the client has gone
-                if fault != "silence":
-                    self.begin(status, headers, body)
-                    self.wfile.write(body[: len(body) // 2] if fault in ("cut", "stall") else body)
-            if fault in ("silence", "stall"):
+                self.wfile.write(self.do_HEAD())
+            if state.faults.get(self.path) == "stall":
+                state.stalled.set()
                 closing.wait()
 
         def log_message(self, *args):
@@ -136,7 +111,7 @@ def serving():
 def real_folder():
     """GPT-2 small, from the user's own cache or from huggingface.co."""
     try:
-        return gpt2_loader.locate()
+        return weights.locate()
     except download.Unreachable as error:
         if os.environ.get("CI"):
             raise
@@ -159,8 +134,8 @@ def real_data():
 def tiny_folder(tmp_path_factory):
     """The tiny GPT-2, written as OpenAI's files are."""
     folder, model = tmp_path_factory.mktemp("tiny-gpt2"), tiny.gpt2()
-    weights = {k: w.T.contiguous() if k.startswith("h.") and w.dim() == 2 else w for k, w in model.state_dict().items()}
-    save_file(weights, folder / "model.safetensors")
+    stored = {k: w.T.contiguous() if k.startswith("h.") and w.dim() == 2 else w for k, w in model.state_dict().items()}
+    save_file(stored, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(asdict(model.config)))
     vocabulary = gpt2_loader.vocabulary_json(tiny.tokenizer())
     (folder / "vocab.json").write_text(vocabulary)
