@@ -11,7 +11,9 @@ from tiktoken import Encoding
 import train
 from data import Pair
 from experiment import corpus, practice, recipes, systems
-from experiment.run import Run, Source
+from experiment.corpus import Source
+from experiment.run import Run
+from experiment.variants import Variant
 from gpt2 import GPT2, GPT2Config
 from gpt2_loader import make_tokenizer
 
@@ -38,7 +40,7 @@ def gpt2(seed: int = 0) -> GPT2:
 
 
 def untrained(
-    model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, **changes: Any
+    model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, variant: Variant | None = None, **changes: Any
 ) -> tuple[Run, list[Pair]]:
     """A tiny run and its training pairs. The model is the paper's, with the coverage hint of additions/guide.py."""
     settings = replace(
@@ -48,7 +50,8 @@ def untrained(
     )  # fmt: skip
     settings, data = replace(settings, **changes), corpus.from_practice(domain)
     source = Source(data.kind, data.origin, domain, data.hash(), shots)
-    return systems.new_run(settings, data.shots(shots), gpt2(settings.seed), tokenizer(), source), data.shots(shots)
+    pairs = data.shots(shots)
+    return systems.new_run(settings, pairs, gpt2(settings.seed), tokenizer(), source, variant), pairs
 
 
 def trained(model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, **changes: Any) -> Run:

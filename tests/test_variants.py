@@ -1,0 +1,99 @@
+"""The example variants, under the LSTM and under GPT-2, against mechanisms.py and slow loops."""
+
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import mechanisms
+import tiny
+import train
+from data import collate
+from experiment import checkpoint, systems, variants
+
+FOLDER = Path(__file__).parent.parent / "examples" / "variants"
+NAMES = "copynet", "sentinel", "coverage", "no_fields"
+pytestmark = pytest.mark.parametrize("generator", ["switch-lstm", "switch-gpt2"])
+
+
+@pytest.fixture
+def make(random_run, generator):
+    """A variant's model with random weights, and a padded batch."""
+
+    def call(name, **changes):
+        run, examples = random_run(generator, **{"coverage": False} | changes)
+        model = systems.build(run.settings, tiny.gpt2(), variants.read(FOLDER / f"{name}.py")).eval()
+        for weight in model.parameters():
+            weight.data += 0.1 * torch.randn_like(weight)
+        return model, collate(examples)
+
+    return call
+
+
+def inside(model, batch):
+    """The model's output, and the s, x and memory that it predicted from."""
+    seen, predict = [], model.predict
+    model.predict = lambda *inputs: seen.extend(inputs) or predict(*inputs)
+    output = model(batch)
+    s, x, _, memory = seen
+    return output, s, x, memory
+
+
+@pytest.mark.parametrize("name", ["copynet", "sentinel"])
+def test_it_shares_the_probability_as_the_plain_mechanism_does(make, name):
+    model, batch = make(name)
+    output, s, x, memory = inside(model, batch)
+    c = output.attention @ memory.h
+    logits, scores = model.generator.logits(s, c), sum(model.attention(s.tanh(), memory))
+    logits = logits - logits.mean(-1, keepdim=True)
+    gate = model.sentinel(c, s.tanh(), x) if name == "sentinel" else torch.zeros(s.shape[:2])
+    for b, S in enumerate(batch.table_mask.sum(1)):
+        P, copied = getattr(mechanisms, name)(logits[b], scores[b, :, :S], gate[b])
+        for i in range(S):
+            P[:, batch.table[b, i]] += copied[:, i]
+        assert_close(output.distribution()[b].exp(), P)
+        assert_close(output.p_copy[b], copied.sum(1))
+
+
+def test_coverage_adds_what_a_loop_adds(make):
+    model, batch = make("coverage", generator_weight=1.0)
+    output, again = model(batch), 0
+    for b, T in enumerate(batch.target_mask.sum(1)):
+        covered = torch.zeros(batch.table.size(1))
+        for a in output.attention[b, :T]:
+            again, covered = again + torch.minimum(a, covered).sum(), covered + a
+    ours = systems.GuidedModel.loss(model, output, batch)
+    assert again > 1
+    assert_close(model.loss(output, batch), ours._replace(total=ours.total + again))
+
+
+def test_without_fields_the_attention_is_that_of_the_words(make):
+    model, batch = make("no_fields")
+    output, s, _, memory = inside(model, batch)
+    for b, S in enumerate(batch.table_mask.sum(1)):
+        scores = model.attention.W_s(s[b].tanh()).tanh() @ model.attention.W_h(memory.h[b, :S]).tanh().T
+        assert_close(output.attention[b, :, :S], scores.softmax(-1))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_decoding_gives_what_training_sees_even_with_the_hints(make, name, generator):
+    model, batch = make(name, coverage=True, ask_generator=generator == "switch-gpt2")
+    whole, T = model(batch).distribution().exp(), int(batch.target_mask.sum(1).min())
+    with torch.no_grad():
+        state = model.start(batch, room=T)
+        stepped = [model.step(batch.inputs[:, t : t + 1], state).distribution().exp() for t in range(T)]
+    assert_close(torch.cat(stepped, 1), whole[:, :T], atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_trains_and_opens_again(name, generator, tmp_path):
+    path = FOLDER / f"{name}.py"
+    run, pairs = tiny.untrained(generator, shots=16, variant=variants.read(path), epochs=3)
+    losses = train.fit(run, pairs)["words"]
+    assert losses[-1] < losses[0] - 1 and len(path.read_text(encoding="utf-8").splitlines()) < 50
+    opened = checkpoint.load(checkpoint.save(run, tmp_path / "run"), torch.device("cpu"), [path])
+    batch = collate([run.encode(*pairs[0]), run.encode({})])
+    output = opened.model.eval()(batch)
+    assert_close(output.distribution(), run.model(batch).distribution())
+    assert output.p_copy[0].max() > 0 and output.p_copy[1].max() == 0  # an empty table has nothing to copy
