@@ -5,13 +5,11 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-
-from plumbing.signals import as_interrupts
-from plumbing.signals import stop_quietly as stop_quietly
+from contextlib import ExitStack, contextmanager
 
 
 class InputError(ValueError):
@@ -69,7 +67,7 @@ def command() -> Iterator[None]:
         if hasattr(stream, "reconfigure"):  # Windows would redirect in a code page without most names
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with as_interrupts(), warnings.catch_warnings():
+        with _kill_as_ctrl_c(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             yield
         sys.stdout.flush()
@@ -85,6 +83,22 @@ def command() -> Iterator[None]:
             raise
         note(f"error: {cause}")
         sys.exit(1)
+
+
+@contextmanager
+def _kill_as_ctrl_c() -> Iterator[None]:
+    """`kill` and a closed terminal raise KeyboardInterrupt, so that half-written files are removed on the way out."""
+
+    def interrupt(number: int, _: object) -> None:
+        raise KeyboardInterrupt(number)
+
+    with ExitStack() as afterwards:
+        for number in signal.Signals:
+            is_fatal = number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL  # no nohup
+            if is_fatal and threading.current_thread() is threading.main_thread():
+                signal.signal(number, interrupt)
+                afterwards.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def _cause(error: Exception) -> str | None:

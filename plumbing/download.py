@@ -59,9 +59,10 @@ def model(name: str, revision: str, check_config: Callable[[Path], object]) -> P
     folder = cache_folder() / "models" / name.replace("/", "--")
     if _is_whole(folder):
         return folder
-    theirs = hub.try_to_load_from_cache(name, "model.safetensors", revision=revision)
-    if isinstance(theirs, str) and _is_whole(Path(theirs).parent):
-        return Path(theirs).parent
+    for known_as in name, name.removeprefix("openai-community/"):  # most people ask transformers for "gpt2"
+        theirs = hub.try_to_load_from_cache(known_as, "model.safetensors", revision=revision)
+        if isinstance(theirs, str) and _is_whole(Path(theirs).parent):
+            return Path(theirs).parent
 
     # File by file: snapshot_download lists them with no time limit, and fetches in threads that Ctrl-C cannot stop.
     def get(*files: str) -> None:

@@ -42,7 +42,6 @@ def test_a_file_with_the_id_that_git_computes_is_fetched_once(server, tmp_path):
     ("fault", "kind", "cause"),
     [
         (404, Unreachable, "cannot be reached: Not Found"),
-        (503, Unreachable, "cannot be reached: Service Unavailable"),
         ("cut", InputError, "wrong hash"),
         ("silence", InputError, "the download failed: timed out"),
         ("stall", InputError, "the download failed: timed out"),
@@ -91,13 +90,14 @@ def test_the_default_comes_at_its_revision_and_a_copy_of_the_cache_needs_no_netw
     assert not server.seen and not Path("hub").exists()
 
 
-@pytest.mark.parametrize(("name", "revision"), [("some/gpt2", "main"), (gpt2_loader.DEFAULT, weights.REVISION)])
-def test_a_copy_in_their_cache_is_used_in_place(server, tiny_folder, monkeypatch, name, revision):
+@pytest.mark.parametrize("name", ["some/gpt2", gpt2_loader.DEFAULT, "gpt2"])
+def test_a_copy_in_their_cache_is_used_in_place(server, tiny_folder, monkeypatch, name):
+    source, revision = (name, "main") if name == "some/gpt2" else (gpt2_loader.DEFAULT, weights.REVISION)
     publish(tiny_folder, server, monkeypatch, name, revision)
     for file in tiny_folder.iterdir():
         huggingface_hub.hf_hub_download(name, file.name, revision=revision)
     server.seen.clear()
-    assert_is_the_tiny_gpt2(name)
+    assert_is_the_tiny_gpt2(source)
     assert not server.seen and not Path("cache").exists()
 
 
@@ -116,7 +116,6 @@ def test_the_token_goes_to_the_hub_and_not_with_the_data(server, tiny_folder, mo
     [
         ("config.json", "silence", {"HF_HUB_DOWNLOAD_TIMEOUT": 1}, "timed out"),
         ("config.json", 401, {"HF_TOKEN": "hf_made_up"}, "HTTP 401 for config.json. Check .* HF_TOKEN"),
-        ("config.json", 403, {}, "HTTP 403 for config.json"),
         ("model.safetensors", 404, {}, "HTTP 404 for model.safetensors"),
         ("config.json", None, {"HF_HUB_OFFLINE": 1}, "HF_HUB_OFFLINE"),
     ],

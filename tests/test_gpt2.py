@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 
 import gpt2_loader
 import tiny
-from generator import GPT2Generator
 from gpt2 import GPT2, Cache, GPT2Config, attention_weights
+from model import Generator
 from plumbing.console import InputError
 
 TEXT = "Zoë Marchetti (born 14 May 1971) is an Italian architect who"
@@ -60,7 +60,7 @@ def test_centring_keeps_probabilities_accurate_in_bfloat16(both):
     s = ours(torch.tensor([tokenizer.encode_ordinary(TEXT)]))
     exact = ours.logits(s).softmax(-1)
     with torch.autocast("cpu", torch.bfloat16):
-        centred, naive = GPT2Generator(ours).logits(s, s), ours.logits(s)
+        centred, naive = Generator(ours).logits(s, s), ours.logits(s)
     error = [(logits.float().softmax(-1) - exact).abs().sum(-1).mean() for logits in (centred, naive)]
     assert error[0] < 0.05 < error[1]
 
@@ -115,16 +115,6 @@ def test_the_cache_equals_the_plain_form_as_beams_branch_and_rows_leave(small):
         texts = [[beams[parents[b, k]] + [int(tokens[b, k])] for k in range(3)] for b, beams in enumerate(texts)]
         plain = torch.stack([small(torch.tensor(beams))[:, -1] for beams in texts])
         torch.testing.assert_close(small.step(tokens, cache), plain)
-
-
-def test_frozen_sets_requires_grad_and_can_be_lowered_again(small):
-    for layers, prefixes in (2, ("wpe", "h.0", "h.1")), (1, ("wpe", "h.0")), (0, ()):
-        small.frozen = layers
-        small.zero_grad()
-        small(torch.tensor([[1, 2]])).sum().backward()
-        assert small.frozen == layers
-        for name, weight in small.named_parameters():
-            assert weight.requires_grad == (weight.grad is not None) == (not name.startswith(prefixes)), name
 
 
 def edited(tiny_folder, tmp_path, change):

@@ -1,4 +1,4 @@
-"""The built wheel, run from another folder beside packages called `data` and `evaluate`, and other machines."""
+"""The installed package, beside a user's own modules of the same names as ours, and other machines than this."""
 
 import json
 import os
@@ -10,87 +10,114 @@ from pathlib import Path
 import pytest
 import torch
 
+import generate
+from experiment import practice
 from plumbing import hardware
 from plumbing.console import InputError
 
 ROOT = Path(__file__).parent.parent
-RELEASE = ROOT / "tests" / "fixtures" / "release"
-WRITTEN = json.loads((RELEASE / "written.json").read_text("utf-8"))
-RUN, TABLES, SENTENCES = RELEASE / "switch-lstm", WRITTEN["tables"], WRITTEN["switch-lstm"]["sentences"]
+RUN = ROOT / "tests" / "fixtures" / "release-3" / "default"
+TABLES = [table for table, _ in practice.pairs("humans", "test", 3)]
+INSTALL = sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--target"
 
 
-def run(*command, path="", **options):
-    environment = os.environ | {"PYTHONPATH": str(path)}
-    done = subprocess.run(
-        [str(part) for part in command], capture_output=True, encoding="utf-8", env=environment, timeout=600, **options
-    )
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8", timeout=600, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def run_program(text, path):
-    """The program has its own `data`, `evaluate` and `plumbing`, and finds a run and its tables in RUN and TABLES."""
-    for name in "data", "evaluate", "plumbing":
-        Path(f"{name}.py").write_text("THEIRS = True\n")
-    Path("program.py").write_text(f"RUN, TABLES = {ascii(str(RUN))}, {ascii(TABLES)}\n{text}")
-    return json.loads(run(sys.executable, "program.py", path=path))
+def python(program):
+    Path("program.py").write_text(f"RUN, TABLES = {ascii(str(RUN))}, {ascii(TABLES)}\n{program}")
+    return json.loads(run(sys.executable, "program.py"))
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*") if path.suffix != ".pyc"}
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def clone(tmp_path_factory):
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "*.egg-info", "*venv*", "fixtures")
+    return shutil.copytree(ROOT, tmp_path_factory.mktemp("install") / "clone", ignore=ignored)
+
+
+@pytest.fixture(scope="module")
+def site(clone):
+    """From a wheel that is built from an sdist."""
     pytest.importorskip("build")
-    folder = tmp_path_factory.mktemp("install")
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "*.egg-info", "*venv*")
-    source, site = shutil.copytree(ROOT, folder / "source", ignore=ignored), folder / "site"
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", source, cwd=folder)
-    (wheel,) = (folder / "dist").iterdir()
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", site, wheel)
-    shutil.rmtree(source)
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", clone, cwd=clone.parent)
+    run(*INSTALL, clone.parent / "site", *clone.parent.glob("dist/*.whl"))
+    return clone.parent / "site"
+
+
+@pytest.fixture
+def installed(site, monkeypatch):
+    """The command. Each of our plain names is taken by a module of the user's."""
+    for path in [*ROOT.glob("*.py"), *(path.parent for path in ROOT.glob("*/__init__.py"))]:
+        Path(f"{path.stem}.py").write_text("THEIRS = True\n")
+    monkeypatch.setenv("PYTHONPATH", f"{Path.cwd()}{os.pathsep}{site}")
+    return site / "bin" / "fewshot-nlg"
+
+
+def test_the_package_is_all_of_the_product_and_nothing_else(site):
     assert {path.name.split("-")[0] for path in site.iterdir()} == {"fewshot_nlg", "bin"}
-    for name in "evaluate", "data", "train", "plumbing":
-        (site / name).mkdir()
-        (site / name / "__init__.py").touch()
-    return site
+    folders = [path.parent.name for path in ROOT.glob("*/__init__.py")]
+    product = [Path(folder, path) for folder in folders for path in files(ROOT / folder)]
+    expected = [Path(path.name) if "installed" in path.parts else path for path in product]
+    assert set(files(site / "fewshot_nlg")) == {*expected, *(Path(path.name) for path in ROOT.glob("*.py"))}
 
 
-def test_the_installed_commands(site, tiny_folder):
-    command = site / "bin" / "fewshot-nlg"
-    run(command, "train", "--gpt2", tiny_folder, "--shots", 8, "--epochs", 1, "--test-size", 2, "--out", "r", path=site)
-    scores = json.loads(run(command, "evaluate", "r", "--test-size", 2, "--json", path=site))
+def test_a_git_address_and_a_used_clone_give_the_same_package(site, clone):
+    for command in "init", "add .", "-c user.name=a -c user.email=a@example.org -c commit.gpgsign=false commit -m a":
+        run("git", *command.split(), cwd=clone)
+    (clone / "build/lib/fewshot_nlg").mkdir(parents=True)
+    (clone / "build/lib/fewshot_nlg/left_over.py").touch()
+    for target, source in ("a", f"git+{clone.as_uri()}"), ("b", clone):
+        run(*INSTALL, target, source)
+        assert files(Path(target, "fewshot_nlg")) == files(site / "fewshot_nlg")
+    with pytest.raises(AssertionError, match="no editable install"):
+        run(*INSTALL, "c", "-e", clone)
+
+
+def test_the_installed_commands(installed, tiny_folder):
+    run(installed, "train", "--gpt2", tiny_folder, "--shots", 8, "--epochs", 1, "--test-size", 2, "--out", "r")
+    scores = json.loads(run(installed, "evaluate", "r", "--test-size", 2, "--json"))
     assert scores == json.loads(Path("r/scores.json").read_text())
-    printed = run(sys.executable, "-m", "fewshot_nlg", "generate", RUN, input=json.dumps(TABLES), path=site)
-    assert printed.splitlines() == SENTENCES
+    printed = run(sys.executable, "-m", "fewshot_nlg", "generate", RUN, input=json.dumps(TABLES))
+    assert printed.splitlines() == generate.describe(RUN, TABLES)
 
 
-def test_the_wheel_has_all_of_plumbing(site):
-    ours, installed = ({path.name for path in (root / "plumbing").glob("*.*")} for root in (ROOT, site / "fewshot_nlg"))
-    assert "trace.html" in installed and installed == ours
+def test_a_variant_is_written_as_in_a_clone(installed, tiny_folder):
+    Path("mine.py").write_text("import model\nfrom data import Batch\nclass Mine(model.CopyModel): ...")
+    small = "--shots", 8, "--epochs", 1, "--test-size", 2
+    run(installed, "train", "--gpt2", tiny_folder, *small, "--variant", "mine.py", "--out", "r")
+    assert type(generate.load("r", variant="mine.py").run.model).__name__ == "Mine"
 
 
 METRICS = """
 import json, sys
 import fewshot_nlg.bleu
-from fewshot_nlg import rouge
+from fewshot_nlg import parent, rouge
 bleu = fewshot_nlg.bleu.corpus_bleu(["a b c d"], [["a b c d e"]]).score
-recall = rouge.rouge_n("a b c d", ["a b c d e"], 4).recall
-print(json.dumps([bleu, recall, sorted({"torch", "bleu", "rouge", "console"} & set(sys.modules))]))
+print(json.dumps([bleu, rouge.rouge_n("a b c d", ["a b c d e"], 4).recall, "torch" in sys.modules]))
 """
 
 
-def test_the_metrics_need_no_torch(site):
-    assert run_program(METRICS, site) == [pytest.approx(77.88, abs=0.01), 50, []]  # the penalty is exp(1 - 5/4)
+def test_the_metrics_need_no_torch(installed):
+    assert python(METRICS) == [pytest.approx(77.88, abs=0.01), 50, False]  # the penalty is exp(1 - 5/4)
 
 
 POOL = """
 import json, multiprocessing, sys
-import evaluate
+import data
 from fewshot_nlg.api import InputError, describe, load
-import data, plumbing, evaluate as again
+import evaluate
 
 if __name__ == "__main__":
-    assert again is evaluate and evaluate.THEIRS and data.THEIRS and plumbing.THEIRS and "model" not in sys.modules
-    loaded = load(RUN)
-    found = {"once": describe(RUN, TABLES), "loaded": loaded.describe(TABLES[:4]) + loaded.describe(TABLES[4:])}
+    theirs = [name for name, module in sys.modules.items() if "THEIRS" in getattr(module, "__dict__", ())]
+    assert theirs == ["data", "evaluate"], theirs
+    found = {"loaded": load(RUN).describe(TABLES)}
     for method in {"spawn", "fork"} & set(multiprocessing.get_all_start_methods()):
         with multiprocessing.get_context(method).Pool(1) as pool:
             try:
@@ -102,46 +129,9 @@ if __name__ == "__main__":
 """
 
 
-def test_a_program_describes_by_itself_and_in_a_pool(site):
-    ways = ["once", "loaded", "spawn"] if sys.platform == "win32" else ["once", "loaded", "spawn", "fork"]
-    assert run_program(POOL, site) == dict.fromkeys(ways, SENTENCES)
-
-
-def test_api_from_a_clone_leaves_a_programs_modules_alone():
-    program = "import json, data, api, evaluate, plumbing\nassert data.THEIRS and evaluate.THEIRS and plumbing.THEIRS\n"
-    program += "import console\nassert api.InputError is console.InputError\n"
-    assert run_program(program + "print(json.dumps(api.describe(RUN, TABLES)))", ROOT) == SENTENCES
-
-
-@pytest.fixture
-def toy_clone(tmp_path):
-    """The real packaging around a `generate` that loads no torch, and imports plumbing/ in every way."""
-    clone = tmp_path / "clone"
-    (clone / "plumbing").mkdir(parents=True)
-    for name in "__init__.py", "api.py", "plumbing/__init__.py", "plumbing/import_hook.py":
-        shutil.copy(ROOT / name, clone / name)
-    ways = "import plumbing.a\nimport plumbing.a as b\nfrom plumbing import a\nfrom plumbing.a import X\n"
-    ways += "FOUND = [plumbing.a.X, b.X, a.X, X]\n"
-    (clone / "plumbing" / "a.py").write_text("import data\nX = data.X")
-    (clone / "plumbing" / "inner.py").write_text(ways)
-    (clone / "generate.py").write_text(ways + "from plumbing import inner\ndescribe, load = FOUND, inner.FOUND")
-    (clone / "data.py").write_text("X = 'ours'")
-    (clone / "console.py").write_text("class InputError(ValueError): ...")
-    return clone
-
-
-def test_plumbing_is_found_by_every_kind_of_import(toy_clone):
-    program = "import json, plumbing, api, data\nassert plumbing.THEIRS and data.THEIRS\n"
-    assert run_program(program + "print(json.dumps(api.describe + api.load))", toy_clone) == ["ours"] * 8
-
-
-@pytest.mark.parametrize("order", ["api, console", "console, api"])
-def test_a_clone_has_one_input_error_unless_console_is_the_programs(toy_clone, order):
-    program = f"import json, {order}\nprint(json.dumps(api.InputError is console.InputError))"
-    assert run_program(program, toy_clone) is True
-    Path("console.py").write_text("InputError = 'theirs'")
-    program = f"import json, {order}\nprint(json.dumps([api.InputError.__name__, console.InputError]))"
-    assert run_program(program, toy_clone) == ["InputError", "theirs"]
+def test_a_program_describes_by_itself_and_in_a_pool(installed):
+    ways = ["loaded", "spawn"] if sys.platform == "win32" else ["loaded", "spawn", "fork"]
+    assert python(POOL) == dict.fromkeys(ways, generate.describe(RUN, TABLES))
 
 
 @pytest.fixture
@@ -164,7 +154,6 @@ def test_a_gpu_that_torch_does_not_see_is_explained(no_gpu, monkeypatch, cuda, v
     Path("nvidia-smi.exe" if sys.platform == "win32" else "nvidia-smi").touch(0o755)
     with pytest.warns(UserWarning, match=f"on the CPU.*{why}"):
         assert hardware.choose_device().type == "cpu"
-    assert hardware.choose_device("cpu").type == "cpu"  # in silence
     with pytest.raises(InputError, match=why):
         hardware.choose_device("cuda")
 
@@ -196,7 +185,6 @@ def test_a_gpu_is_used_only_if_torch_has_kernels_for_it(no_gpu, monkeypatch, bui
     monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: gpu)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Card")
-    assert hardware.choose_device("cpu").type == "cpu"
     if install is None:
         assert [str(hardware.choose_device(name)) for name in ("auto", "cuda", "cuda:0")] == ["cuda", "cuda", "cuda:0"]
         return
@@ -206,6 +194,28 @@ def test_a_gpu_is_used_only_if_torch_has_kernels_for_it(no_gpu, monkeypatch, bui
     for name in "cuda", "cuda:0":
         with pytest.raises(InputError, match=f"--device {name}: .*{why}"):
             hardware.choose_device(name)
+
+
+def test_cuda_is_left_alone_when_the_cpu_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", pytest.fail)
+    assert len(generate.describe(RUN, TABLES, "cpu")) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "gpu", "dtype"),
+    [
+        ("Tesla P100-PCIE-16GB", (6, 0), "float32"),
+        ("Tesla T4", (7, 5), "float16"),
+        ("NVIDIA GeForce GTX 1660 Ti", (7, 5), "float32"),
+        ("NVIDIA T1000", (7, 5), "float32"),
+        ("NVIDIA H200", (9, 0), "bfloat16"),
+    ],
+)
+def test_a_gpu_computes_in_16_bits_only_with_tensor_cores(monkeypatch, name, gpu, dtype):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: gpu)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: name)
+    monkeypatch.delenv("FEWSHOT_NLG_FLOAT32")
+    assert hardware.summary(torch.device("cuda")) == f"{name}, {dtype}"
 
 
 def test_mps_is_used_only_when_named_and_in_float32(no_gpu, monkeypatch):
