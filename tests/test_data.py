@@ -12,9 +12,9 @@ from additions import style
 from align import follow_sentence
 from baselines import templates
 from data import MAX_CONTEXT, MAX_SENTENCE, Pair, collate, encode
-from experiment import corpus, practice, published, recipes, scoring, systems
+from experiment import corpus, describing, practice, published, recipes, scoring, systems
 from experiment.explain import labels
-from experiment.run import Run, Source
+from experiment.run import Run
 
 WIKI = [Pair({"name": "al bo", "birth place": "rome , italy"}, "al bo -lrb- born 1990 -rrb- is a poet , from rome .")]
 CASED = [Pair({"name": "The Mill", "area": "riverside"}, "The Mill is a pub, by the river.")]
@@ -139,11 +139,11 @@ def test_yes_no_and_dates_are_read_as_a_sentence_would_say_them():
     assert quoting.for_model(pairs[0].table, "", tiny.tokenizer())[0]["made"] == "2022-03-04"
 
 
-@pytest.mark.parametrize(("kind", "notes"), [("pairs", "X " * 49 + "X"), ("folder", "X X X")], ids=["own", "infobox"])
-def test_no_attribute_goes_unread(kind, notes):
+@pytest.mark.parametrize(("own_pairs", "notes"), [(True, "X " * 49 + "X"), (False, "X X X")], ids=["own", "infobox"])
+def test_no_attribute_goes_unread(own_pairs, notes):
     tables = [{"name": f"N{i}", "notes": "X " * 49 + "X", "series": f"N{i}", "by": "Al"} for i in range(20)]
     pairs = [Pair(table, f"Al wrote {table['name']}.") for table in tables]
-    run = systems.new_run(recipes.choose(), pairs, tiny.gpt2(), tiny.tokenizer(), Source(kind))
+    run = systems.new_run(recipes.choose(layers=1, own_pairs=own_pairs), pairs, tiny.gpt2(), tiny.tokenizer())
     read = run.style.for_model(tables[0], "", run.tokenizer)[0]
     assert read == tables[0] | {"notes": notes} and list(read) == ["by", "name", "series", "notes"]
     too_long = run.encode({"notes": "X", "other": "X " * 400} | {"name": "N1"})
@@ -152,14 +152,15 @@ def test_no_attribute_goes_unread(kind, notes):
 
 def test_attributes_that_are_hardly_read_get_a_warning(trained, capsys):
     for how in {"skipped": ["height"]}, {"shortened": ["height"]}:
-        replace(trained, style=replace(trained.style, **how)).warn_of_unseen([{"name": "al", "height": "2 m"}])
+        run = replace(trained, style=replace(trained.style, **how))
+        describing.warn_of_unseen(run, [{"name": "al", "height": "2 m"}])
         assert re.fullmatch("warning: .* hardly quote .*: height\n", capsys.readouterr().err)
 
 
 def test_scoring_styles_a_table_once(trained, monkeypatch):
     """Styled twice, "???" would become "?? ?" and then "? ? ?"."""
     found, read = corpus.Corpus("pairs", "", "", [], [], [corpus.Case({"name": "bo???"}, ["bo ."])]), []
-    monkeypatch.setattr(Run, "decode", lambda run, examples, force: read.extend(examples) or [[]])
+    monkeypatch.setattr(Run, "decode", lambda run, examples: read.extend(examples) or [[]])
     scoring.score(trained, found)
     assert trained.tokenizer.decode(read[0].table) == " bo?? ?"
 
@@ -197,14 +198,23 @@ def test_practice_data_is_seeded_varied_and_needs_copying(domain):
 @pytest.mark.parametrize(
     ("domain", "table", "sentence"),
     [
-        ("books", {"genre": "spy novel , satire", "pub date": "january 9 , 2007"}, "a spy novel , published in 2007"),
-        ("books", {"genre": "novel", "author": "al", "published": "soon"}, "a novel by al"),
-        ("books", {"genre": "epic / horror"}, "an epic novel"),
-        ("songs", {"artist": "bo", "songwriters": "al , cy"}, "a song by bo , written by al , cy"),
+        (
+            "humans",
+            {"birth date": "1900", "nationality": "irish", "occupation": "poet"},
+            "( born 1900 ) is an irish poet",
+        ),
+        ("humans", {"birth date": "1900", "death date": "1950"}, "( 1900 -- 1950 ) was a person"),
+        ("books", {"genre": "spy novel , satire", "pub date": "may 9 , 2007"}, "is a spy novel , published in 2007"),
+        ("books", {"genre": "novel", "author": "{al}", "published": "soon"}, "is a novel by {al}"),
+        ("books", {"genre": "epic / horror", "publication date": "1990"}, "is an epic novel , published in 1990"),
+        ("songs", {"artist": "bo", "songwriters": "al , cy"}, "is a song by bo , written by al , cy"),
+        ("songs", {"single by": "bo"}, "is a song by bo"),
+        ("songs", {"song by": "bo"}, "is a song by bo"),
     ],
 )
-def test_the_templates_of_books_and_songs(domain, table, sentence):
-    assert templates.fill(domain, {"name": "it"} | table) == f"it is {sentence} ."
+def test_the_templates_by_hand(domain, table, sentence):
+    assert templates.fill(domain, {"name": "it"} | table) == f"it {sentence} ."
+    assert templates.fill(domain, {}).startswith("this ")
 
 
 def test_the_papers_figures_stand_only_beside_the_authors_own_books(monkeypatch):

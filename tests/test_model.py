@@ -1,8 +1,5 @@
 """Each fast form against its plain one. test_plain.py holds the whole model equal to notebooks/plain.py."""
 
-import pickle
-from dataclasses import replace
-
 import pytest
 import torch
 from torch.testing import assert_close
@@ -10,12 +7,13 @@ from torch.testing import assert_close
 import model as model_py
 import plain
 import tiny
+from additions.guide import generator_loss
+from additions.window import WindowedEncoder
 from align import advance, follow_sentence, no_progress
-from baselines.lstm import WindowedEncoder
-from data import Example, collate
-from experiment import systems
-from model import NEVER, Output, generator_loss, loss_terms, mixture
-from search import beam_search
+from data import collate
+from experiment import practice, recipes, systems
+from model import NEVER, CopyModel, loss_terms, mixture
+from search import Policy, beam_search
 
 NEURAL = ["switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm", "lstm-original"]
 
@@ -142,27 +140,20 @@ def test_the_taught_copy_distribution_is_the_one_that_trains_and_decodes(random_
     assert_close(loss_terms(output, batch)[0], -right.log().sum())
 
 
-def test_older_names_work_as_attributes_as_keywords_and_in_replace(random_run):
-    run, examples = random_run()
-    output = run.model(collate(examples))
-    for record, old, new in (examples[0], "source", "alignment"), (output, "gate", "copy_logit"):
-        fields = record._asdict()
-        value = fields.pop(new)
-        assert getattr(record, old) is value
-        assert getattr(type(record)(**fields, **{old: value}), new) is value
-        assert getattr(record._replace(**{old: "other"}), new) == "other"
-        with pytest.raises(TypeError, match=f"multiple values .*{new}"):
-            record._replace(**{old: 1, new: 2})
-    assert type(output) is Output and pickle.loads(pickle.dumps(examples[0])) == Example(*examples[0])
-    parts = {"log_p_vocab": output.log_p_vocab, "p_table": output.p_table}
-    assert_close(mixture(**parts, gate=output.gate), mixture(**parts, copy_logit=output.copy_logit))
+def test_with_every_addition_off_the_model_is_that_of_model_py(random_run):
+    run, examples = random_run(coverage=False)
+    paper = CopyModel(run.model.generator, run.settings.hidden)
+    paper.load_state_dict(run.model.state_dict())
+    batch = collate(examples)
+    assert_close(run.model(batch), paper(batch))
+    assert_close(run.model.loss(run.model(batch), batch), paper.loss(paper(batch), batch))
 
 
-def test_the_control_is_gpt2_alone_and_draws_no_random_numbers(random_run):
-    settings, gpt2 = replace(random_run()[0].settings, model="gpt2"), tiny.gpt2()
+def test_the_control_is_gpt2_alone_and_draws_no_random_numbers():
+    settings, gpt2 = recipes.choose("gpt2", layers=1), tiny.gpt2()
     before = torch.get_rng_state()
     control = systems.build(settings, gpt2)
-    assert torch.equal(before, torch.get_rng_state()) and control.guide is None
+    assert torch.equal(before, torch.get_rng_state())
     assert list(control.state_dict()) == [f"generator.gpt2.{key}" for key in gpt2.state_dict()]
 
 
@@ -198,7 +189,7 @@ def test_steps_equal_the_parallel_pass(random_run, name):
 
 
 @torch.no_grad()
-def slow_beam_search(run, example, beams, usual, length):
+def slow_beam_search(run, example, beams, usual, length, bonus=lambda ids, word: 0.0):
     """No cache, no batch and no early stop."""
     end, kept, ended = run.tokenizer.eot_token, [(0.0, [])], []
     for t in range(1, length + 1):
@@ -206,7 +197,7 @@ def slow_beam_search(run, example, beams, usual, length):
         for score, ids in kept:
             batch = collate([example._replace(sentence=[*ids, end], alignment=[-1] * t)])
             log_p = run.model(batch).distribution()[0, -1].tolist()
-            grown += [(score + gain, [*ids, word]) for word, gain in enumerate(log_p)]
+            grown += [(score + gain + bonus(ids, word), [*ids, word]) for word, gain in enumerate(log_p)]
         grown = sorted(grown, reverse=True)[:beams]
         ended += [beam for beam in (grown if t > usual else grown[:1]) if beam[1][-1] == end]
         kept = [beam for beam in grown if beam[1][-1] != end]
@@ -217,23 +208,36 @@ def slow_beam_search(run, example, beams, usual, length):
 def test_beam_search_equals_a_slow_one(trained, beams, usual):
     tables = [{"name": "bo"}, {"name": "kalo dimu", "position": "striker", "currentclub": "zeta"}, {"height": "170 cm"}]
     examples = [trained.encode(table) for table in tables]
-    fast = beam_search(trained.model, collate(examples), trained.tokenizer.eot_token, beams, usual, 25)
+    fast = beam_search(trained.model, collate(examples), [Policy(trained.tokenizer.eot_token, usual)] * 3, beams, 25)
     assert fast == [slow_beam_search(trained, example, beams, usual, 25) for example in examples]
+
+
+def test_each_table_is_searched_under_its_own_policy(trained):
+    class Wordy(Policy):
+        offers, top_bonus, hope = 50, 4.0, 100.0
+
+        def bonus(self, ids, token):
+            return 0.0 if token == self.end else 4.0
+
+    end, example = trained.tokenizer.eot_token, trained.encode(practice.pairs("humans", "test", 2)[1][0])
+    usual, wordy = beam_search(trained.model, collate([example] * 2), [Policy(end), Wordy(end)], 3, 25)
+    assert usual == slow_beam_search(trained, example, 3, 0, 25) and len(wordy) > len(usual)
+    assert wordy == slow_beam_search(trained, example, 3, 0, 25, Wordy(end).bonus)
 
 
 def test_beams_follow_their_parents_in_the_lstm(random_run):
     run, examples = random_run("switch-lstm")
-    fast = beam_search(run.model, collate(examples[:2]), run.tokenizer.eot_token, 3, max_tokens=6)
+    fast = beam_search(run.model, collate(examples[:2]), [Policy(run.tokenizer.eot_token)] * 2, 3, max_tokens=6)
     assert fast == [slow_beam_search(run, example, 3, 0, 6) for example in examples[:2]]
 
 
 def test_the_model_and_its_loss_ask_the_device_for_no_value(random_run):
     """These are the operations that make the host wait for a GPU. A batch made by hand has its tokens counted there."""
-    run, examples = random_run()
+    run, examples = random_run(window=3, ask_generator=True, generator_weight=1.0)
 
     def waits(batch):
         with torch.profiler.profile() as profile:
-            sum(loss_terms(run.model(batch), batch)).backward()
+            run.model.loss(run.model(batch), batch).total.backward()
         return sum(event.name in ("aten::item", "aten::nonzero") and not event.cpu_parent for event in profile.events())
 
     batch = collate(examples)

@@ -11,10 +11,12 @@ import bleu
 import reproduce
 import tiny
 import train
+from additions import pseudo_pairs
 from baselines import pivot
-from data import collate, encode
-from experiment import checkpoint, corpus, practice, published, systems
-from experiment.corpus import Case, Pair
+from data import Pair, collate, encode
+from experiment import checkpoint, corpus, curriculum, practice, published
+from experiment.corpus import Case
+from experiment.run import cells
 
 PAINTERS = [
     Pair({"who": "Al Ray", "year": "1901", "city": "Rome", "id": "x7"}, "Al Ray, born 1901, is an Italian from Rome."),
@@ -27,20 +29,20 @@ PAINTERS = [
 
 
 def test_a_pseudo_table_by_hand():
-    ((table, sentence),) = pivot.pseudo_pairs(["Di Vogt, born 1999, is from Cape Town."], PAINTERS)
+    ((table, sentence),) = pseudo_pairs.make(["Di Vogt, born 1999, is from Cape Town."], PAINTERS)
     assert table == {"who": "Di Vogt", "year": "1999", "city": "Cape Town"}
     assert sentence == "Di Vogt, born 1999, is from Cape Town."
 
 
 def test_a_function_word_is_often_added_and_is_no_name():
-    assert pivot.TableGuesser(PAINTERS).function_words == {"born", "is", "an", "from"}
+    assert pseudo_pairs.TableGuesser(PAINTERS).function_words == {"born", "is", "an", "from"}
 
 
 @pytest.mark.parametrize("domain", ["humans", "books", "songs"])
 def test_a_pseudo_table_holds_all_the_content_words_and_nothing_else(domain):
     pairs = [Pair(*pair) for pair in practice.pairs(domain, "train", 130)]
-    function_words = pivot.TableGuesser(pairs[:30]).function_words
-    made = pivot.pseudo_pairs([sentence for _, sentence in pairs[30:]], pairs[:30])
+    function_words = pseudo_pairs.TableGuesser(pairs[:30]).function_words
+    made = pseudo_pairs.make([sentence for _, sentence in pairs[30:]], pairs[:30])
     for table, sentence in made:
         said, held = (set(re.findall(r"\w+", text)) for text in (sentence, " ".join(table.values())))
         assert said - function_words <= held <= said
@@ -48,7 +50,7 @@ def test_a_pseudo_table_holds_all_the_content_words_and_nothing_else(domain):
 
 
 def test_pairs_that_quote_nothing_give_empty_tables():
-    assert pivot.pseudo_pairs(["Hello, Al."], [Pair({"a": "b"}, "c d")]) == [({}, "Hello, Al.")]
+    assert pseudo_pairs.make(["Hello, Al."], [Pair({"a": "b"}, "c d")]) == [({}, "Hello, Al.")]
 
 
 def test_noise_drops_and_adds_a_tenth_of_the_cells():
@@ -59,6 +61,19 @@ def test_noise_drops_and_adds_a_tenth_of_the_cells():
     assert 160 < dropped < 240 and 160 < added < 240
     assert [sentence for _, sentence in noisy] == [sentence for _, sentence in pairs]
     assert noisy == pivot.with_noise(pairs, seed=0) != pivot.with_noise(pairs, seed=1)
+
+
+@pytest.mark.parametrize(("model", "noisy"), [("pivot", True), ("switch-lstm", False)])
+def test_only_pivots_pseudo_pairs_lose_cells_and_gain_strays(model, noisy, monkeypatch):
+    monkeypatch.setattr(pivot, "_TAGGER_UPDATES", 0)
+    run, pairs = tiny.untrained(model, shots=30)
+    sentences = [sentence for _, sentence in corpus.from_practice("humans").train[100:200]]
+    stray = nameless = 0
+    for example in sum(curriculum.first_stage(run, pairs, sentences), []):
+        table, text = cells(example, run.tokenizer), run.text(example.sentence[:-1])
+        stray += any(word not in text for word in " ".join(table.values()).replace(",", "").split())
+        nameless += "name" not in table
+    assert (stray >= 5, nameless >= 5) == (noisy, noisy)
 
 
 def test_a_whole_value_is_key_if_one_word_of_it_is_quoted():
@@ -99,7 +114,7 @@ def test_unpaired_sentences_teach_what_few_pairs_cannot():
 def test_unpaired_sentences_are_put_in_the_style_of_the_pairs():
     run, pairs = tiny.untrained(shots=16)
     typed, styled = "Al Bo (born 3 May 1990) is a poet.", "al bo ( born 3 may 1990 ) is a poet ."
-    first, second = systems.first_stage(run, pairs, [typed, styled])
+    ((first, second),) = curriculum.first_stage(run, pairs, [typed, styled])
     assert first == second and run.text(first.sentence[:-1]) == styled
 
 
@@ -127,19 +142,20 @@ def test_the_sentences_of_the_test_split_are_left_out_with_a_count(capsys):
 
 @pytest.mark.parametrize("model", ["switch-gpt2", "gpt2", "pivot"])
 def test_the_command_trains_on_pseudo_pairs_and_then_on_the_pairs(model, tiny_folder, data_folder, monkeypatch, capsys):
-    tested, *_ = corpus.find("humans", data_folder).test[0].references
+    data = corpus.find("humans", data_folder)
+    (tested,) = data.test[0].references
     Path("s.txt").write_text("\n".join([tested, "al is a poet .", "bo is a vet .", "cy is a cook ."]))
     stages, steps = [], train.steps
 
-    def watched(model, examples, *rest):
-        stages.append([tiny.tokenizer().decode(example.sentence[:-1]).lower().split()[0] for example in examples])
-        return steps(model, examples, *rest)
+    def watched(model, batches, settings):
+        stages.append({tiny.tokenizer().decode(each.sentence).lower().split()[0] for each in sum(batches, [])})
+        return steps(model, batches, settings)
 
     monkeypatch.setattr(train, "steps", watched)
     flags = f"--data {data_folder} --gpt2 {tiny_folder} --shots 5 --epochs 1 --test-size 1 --out run --model {model}"
     train.main([*flags.split(), "--unpaired", "s.txt", "--pseudo-pairs", "2"])
-    assert stages[0] == ["al", "bo"] and [len(stage) for stage in stages] == [2, 5]
-    assert checkpoint.read_source("run").unpaired == 2
+    assert stages == [{"al", "bo"}, {sentence.split()[0] for _, sentence in data.train[:5]}]
+    assert checkpoint.read("run").source.unpaired == 2
     messages = capsys.readouterr().err
     assert "left out 1 of 4" in messages and "the first 2 of 3" in messages
 

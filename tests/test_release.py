@@ -1,151 +1,93 @@
-"""What was released still works: its public names, its flags and its run folders.
+"""A run folder that a release saved opens, whole, in every later one.
 
-fixtures/release was recorded from commit 6697ee2, and fixtures/release-2 from 614832a.
-Never rewrite them: keep an alias, or add a migration.
+Each fixture was written by its release (see fixtures/release/record.py). Never rewrite one: add a migration.
+Their sentences are not held fixed, since every run decodes under today's rules.
 """
 
-import argparse
-import importlib
-import inspect
 import json
-from operator import attrgetter
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import generate
 from data import collate
 from experiment import checkpoint
+from experiment.recipes import Settings
 from model import loss_terms
 from plumbing.tables.rows import clean_all
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RELEASES = "release", "release-2"
-RUNS = [
-    *(("release", name) for name in "switch-gpt2 gpt2 switch-scratch switch-lstm lstm lstm-original".split()),
-    *(("release", name) for name in ("template", "spreadsheet")),
-    *(("release-2", name) for name in ("default", "pairs", "pivot")),
-]
-RENAMED = {"copy_logit": "gate", "alignment": "source"}  # test_model.py calls them by their old keywords
+RUNS = sorted(path.parent for path in FIXTURES.glob("release*/*/config.json"))
+each_run = pytest.mark.parametrize("folder", RUNS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 
 
-def recorded(release, name):
-    return json.loads((FIXTURES / release / name).read_text("utf-8"))
+def read_json(path):
+    return json.loads(path.read_text("utf-8"))
 
 
-def parameters(function):
-    """f(a, b=1, *rest, c) gives ["a", "b=", "*rest", "c:"]: "=" has a default, ":" takes only a keyword."""
-    forms = {"POSITIONAL_ONLY": "{}/", "VAR_POSITIONAL": "*{}", "KEYWORD_ONLY": "{}:", "VAR_KEYWORD": "**{}"}
-    found = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        form = forms.get(parameter.kind.name, "{}").format(RENAMED.get(name, name))
-        found.append(form if parameter.default is parameter.empty else form + "=")
-    return found
+def test_every_earlier_format_has_a_fixture():
+    assert {read_json(folder / "config.json")["format"] for folder in RUNS} >= set(range(1, checkpoint.FORMAT))
 
 
-def takes_the_same_calls(old, new):
-    """Old parameters keep their names and places, and may gain a default. New ones must be optional."""
-    by_position = [name.rstrip("=") for name in old if ":" not in name and "**" not in name]
-    in_place = [name.rstrip("=") for name in new[: len(by_position)]] == by_position
-    kept = all(name in new or name + "=" in new for name in old)
-    return in_place and kept and all(name in old or name.endswith("=") or "*" in name for name in new)
+@each_run
+def test_it_has_the_files_tensors_and_the_recorded_loss(folder):
+    run, written = checkpoint.load(folder), read_json(folder.parent / "written.json")
+    weights = run.network.state_dict() if run.network else {}
+    torch.testing.assert_close(dict(weights), load_file(folder / "model.safetensors"), rtol=0, atol=0)
+    recorded, tables = written[folder.name], clean_all(written["tables"])
+    if run.settings.model == "template":
+        assert run.describe(tables) == recorded["sentences"]
+        return
+    examples = [run.encode(*pair) for pair in zip(tables, recorded["sentences"], strict=True)]
+    assert [run.tokenizer.decode(example.context) for example in examples] == recorded["reads"]
+    batch = collate(examples)
+    losses = [term.item() for term in loss_terms(run.model(batch), batch)]
+    assert losses == pytest.approx(recorded["losses"], abs=0.01)
 
 
-def flags(module):
-    """Each flag of a command, or the number of a positional argument: [its nargs, is it required, its choices]."""
-    with patch.object(argparse.ArgumentParser, "parse_args", autospec=True, side_effect=SystemExit) as parse:
-        with pytest.raises(SystemExit):
-            module.main()
-    found, position = {}, 0
-    for action in parse.call_args.args[0]._actions:
-        if not action.option_strings:
-            position += 1
-        for name in action.option_strings or [str(position)]:
-            found[name] = [action.nargs, action.required, list(action.choices or [])]
-    return found
+@each_run
+def test_it_describes_and_checks_and_does_the_same_when_saved_again(folder):
+    tables = read_json(folder.parent / "written.json")["tables"][1:4:2]  # an infobox, and a spreadsheet's row
+    old = generate.load(folder, "cpu")
+    reviews = old.review(tables)
+    assert len(reviews) == 2 and all(review.sentence for review in reviews)
+    checkpoint.save(old.run, "again")
+    assert read_json(Path("again/config.json"))["format"] == checkpoint.FORMAT
+    assert generate.load("again", "cpu").review(tables) == reviews
 
 
-def behaviour(run, records):
-    """The sentences. What the model reads, and its loss, would also show a change too small to alter them."""
-    found = {"sentences": run.describe(records)}
-    if run.network is not None:
-        examples = [run.encode(*pair) for pair in zip(clean_all(records), found["sentences"], strict=True)]
-        found["reads"] = [run.tokenizer.decode(example.context) for example in examples]
-        batch = collate(examples)
-        with torch.no_grad():
-            found["losses"] = [round(term.item(), 3) for term in loss_terms(run.model(batch), batch)]
-    return found
+@pytest.mark.parametrize("name", ["default", "pairs"])
+def test_format_3_keeps_its_settings_and_what_it_knows_of_its_data(name):
+    run, config = checkpoint.read(FIXTURES / "release-3" / name), read_json(FIXTURES / "release-3" / name / "config.json")
+    for part, saved in (run.settings, config["settings"]), (run.source, config["data"]), (run.style, config["style"]):
+        kept = {key: getattr(part, key) for key in saved if hasattr(part, key)}
+        assert kept.items() <= saved.items() and len(kept) >= len(saved) - 1
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_released_name_is_there_and_takes_the_same_arguments(release):
-    broken = []
-    for label, old in recorded(release, "surface.json").items():
-        if label.endswith("--help"):
-            continue
-        module, *path, name = label.split(".")
-        owner = importlib.import_module(module)
-        owner = getattr(owner, path[0], None) if path else owner
-        if not hasattr(owner, name) and name not in getattr(owner, "__dataclass_fields__", ()):
-            broken.append(f"{label} is gone")
-        elif name == "_fields" and len(owner._fields) != old:
-            broken.append(f"{label}: the tuple no longer unpacks into {old} values")
-        elif isinstance(old, list) and not takes_the_same_calls(old, new := parameters(getattr(owner, name))):
-            broken.append(f"{label} took {old}, and now takes {new}")
-    assert broken == []
+def test_an_earlier_format_gains_nothing_that_it_was_not_trained_with():
+    first, second = (checkpoint.read(FIXTURES / name).settings for name in ("release/switch-gpt2", "release-2/default"))
+    assert (first.constrain, second.constrain) == (False, True)
+    for settings in first, second:
+        assert not (settings.window or settings.reward or settings.caution or settings.veto)
+    assert second.usual_length > 0  # in place of its flat reward
 
 
-@pytest.mark.parametrize(
-    ("now", "same"),
-    [
-        (lambda a, b=1: 0, True),
-        (lambda a=0, b=1, c=2, *, d=3: 0, True),
-        (lambda a, b: 0, False),
-        (lambda a, c=1: 0, False),
-        (lambda a, c=2, b=1: 0, False),
-        (lambda a, *, b=1: 0, False),
-        (lambda a, /, b=1: 0, False),
-        (lambda a, b=1, *, c: 0, False),
-    ],
-)
-def test_the_comparison_of_arguments_itself(now, same):
-    assert takes_the_same_calls(["a", "b="], parameters(now)) == same
+def test_a_run_opens_when_settings_has_gained_a_field(trained, run_folder, monkeypatch):
+    @dataclass(frozen=True)
+    class Later(Settings):
+        warmth: float = 0.5
+
+    monkeypatch.setattr(checkpoint, "Settings", Later)
+    opened = checkpoint.load(run_folder)
+    assert opened.settings == Later(**vars(trained.settings), warmth=0.5)
+    assert opened.describe([{"name": "kalo dimu"}]) == trained.describe([{"name": "kalo dimu"}])
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_released_flag_is_there_with_its_choices(release):
-    commands = {label.split()[0]: old for label, old in recorded(release, "surface.json").items() if "--help" in label}
-    assert {"train", "evaluate", "generate"} < set(commands)
-    for command, old in commands.items():
-        check_flags(old, flags(importlib.import_module(command)))
-
-
-def check_flags(old, new):
-    assert set(old) <= set(new)
-    for name, (nargs, required, choices) in new.items():
-        old_nargs, was_required, old_choices = old.get(name, (nargs, False, choices))
-        assert nargs == old_nargs or (old_nargs, nargs) in [(None, "?"), (None, "+"), (None, "*")], name
-        assert was_required or not required, name
-        assert not choices or old_choices and set(old_choices) <= set(choices), name
-
-
-@pytest.mark.parametrize(("release", "name"), RUNS)
-def test_a_released_run_writes_what_it_wrote(release, name):
-    written = recorded(release, "written.json")
-    old, tables, run = written[name], written["tables"], checkpoint.load(FIXTURES / release / name)
-    new = behaviour(run, tables)
-    assert new.get("reads") == old.get("reads")
-    assert new["sentences"] == old["sentences"]
-    assert new.get("losses", []) == pytest.approx(old.get("losses", []), abs=0.01)
-    assert generate.describe(FIXTURES / release / name, tables, "cpu") == old["sentences"]
-    for attribute in old["attributes"].split():
-        attrgetter(attribute)(run.model)  # raises if it is gone
-
-
-@pytest.mark.parametrize(("release", "name"), RUNS)
-def test_a_released_run_saved_again_writes_what_it_wrote(release, name):
-    written = recorded(release, "written.json")
-    checkpoint.save(checkpoint.load(FIXTURES / release / name), "again")
-    assert checkpoint.load("again").describe(written["tables"]) == written[name]["sentences"]
+def test_a_newer_format_is_refused(refused, run_folder):
+    path = shutil.copytree(run_folder, Path("run")) / "config.json"
+    path.write_text(json.dumps(read_json(path) | {"format": checkpoint.FORMAT + 1}))
+    assert f"and this version reads up to {checkpoint.FORMAT}" in refused(generate.main, "run", FIXTURES / "inputs/people.csv")

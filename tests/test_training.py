@@ -1,6 +1,7 @@
-"""What a model learns, on practice data."""
+"""The training loop and what a model learns from it, on practice data."""
 
 from dataclasses import replace
+from itertools import chain, cycle
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,11 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 import tiny
 import train
 from additions import style
-from baselines import templates
-from data import cells, collate
-from experiment import checkpoint, corpus, explain, facts, recipes, systems
-from model import generator_loss, loss_terms
+from additions.guide import generator_loss
+from data import collate
+from experiment import checkpoint, corpus, curriculum, curves, explain, facts, recipes, systems
+from gpt2 import GPT2
+from model import loss_terms
 from plumbing import hardware
 from plumbing.console import InputError
 
@@ -53,7 +55,7 @@ def test_it_learns_to_stop(trained):
 def test_a_table_gives_the_same_sentence_alone_and_in_any_batch(trained, monkeypatch):
     alone = [trained.describe([table])[0] for table in [*TABLES[:12], {}]]
     assert trained.describe([*TABLES[:12], {}]) == alone
-    monkeypatch.setattr("run._CHUNK", 5)
+    monkeypatch.setattr("experiment.run._CHUNK", 5)
     assert trained.describe(TABLES[11::-1]) == alone[11::-1]
 
 
@@ -64,25 +66,11 @@ def test_the_embedding_is_bit_identical_and_the_rest_has_moved(trained):
 
 def test_frozen_layers_stay_as_they_were():
     run, pairs = tiny.untrained(shots=8, epochs=1)
-    gpt2 = type(tiny.gpt2())(replace(run.sizes, n_layer=2))
+    gpt2 = GPT2(replace(run.sizes, n_layer=2))
     before = {key: weight.clone() for key, weight in gpt2.state_dict().items()}
     train.fit(systems.new_run(replace(run.settings, frozen_layers=1), pairs, gpt2, run.tokenizer), pairs)
     for key, weight in gpt2.state_dict().items():
         assert torch.equal(before[key], weight) == key.startswith(("wte", "wpe", "h.0.")), key
-
-
-@pytest.mark.parametrize(("asked", "layers", "frozen"), [(9, 12, 9), (12, 12, 12), (6, 12, 6), (6, 6, 3), (0, 2, 0)])
-def test_as_many_layers_are_frozen_as_were_asked_for_and_saved(asked, layers, frozen):
-    run, pairs = tiny.untrained(shots=2)
-    gpt2 = type(tiny.gpt2())(replace(run.sizes, n_layer=layers))
-    run = systems.new_run(replace(run.settings, frozen_layers=asked), pairs, gpt2, run.tokenizer)
-    checkpoint.save(run, "run")
-    assert gpt2.frozen == run.settings.frozen_layers == checkpoint.load("run").model.generator.gpt2.frozen == frozen
-
-
-def test_more_frozen_layers_than_there_are_get_a_warning():
-    with pytest.warns(UserWarning, match="frozen_layers is 9, and this GPT-2 has 1"):
-        tiny.untrained(shots=2, frozen_layers=9)
 
 
 def test_fewer_shots_take_more_epochs_and_fewer_steps():
@@ -100,21 +88,16 @@ def test_a_long_table_loses_its_shortened_attributes_before_one_that_training_ne
     assert example.cut and read.startswith(" name: bo; new: ka") and "photo" not in read
 
 
-@pytest.mark.parametrize(("model", "noisy"), [("pivot", True), ("switch-lstm", False)])
-def test_only_pivots_pseudo_pairs_lose_cells_and_gain_strays(model, noisy, monkeypatch):
-    monkeypatch.setattr("pivot._TAGGER_UPDATES", 0)
-    run, pairs = tiny.untrained(model, shots=30)
-    sentences = [sentence for _, sentence in corpus.from_practice("humans").train[100:200]]
-    made = [(cells(e, run.tokenizer), run.text(e.sentence[:-1])) for e in systems.first_stage(run, pairs, sentences)]
-    stray = [
-        any(word not in text for word in " ".join(table.values()).replace(",", "").split()) for table, text in made
-    ]
-    nameless = ["name" not in table for table, _ in made]
-    assert (sum(stray) >= 5, sum(nameless) >= 5) == (noisy, noisy)
+def test_each_epoch_has_every_example_once_in_a_new_order():
+    batches = curriculum.batches(range(10), replace(recipes.PAPER, epochs=2, batch_size=4))
+    first, second = sum(batches[:3], []), sum(batches[3:], [])
+    assert [len(batch) for batch in batches] == [4, 4, 2] * 2
+    assert sorted(first) == sorted(second) == list(range(10)) and first != second
 
 
 def test_the_seed_decides_the_result():
-    a, b, c = (tiny.trained(shots=16, epochs=2, dropout=0.1, seed=seed).model.state_dict() for seed in (1, 1, 2))
+    runs = (tiny.trained("switch-lstm", shots=16, epochs=2, dropout=0.1, seed=seed) for seed in (1, 1, 2))
+    a, b, c = (run.model.state_dict() for run in runs)
     assert all(torch.equal(a[key], b[key]) for key in a) and not all(torch.equal(a[key], c[key]) for key in a)
 
 
@@ -123,9 +106,9 @@ def test_accumulated_gradients_equal_one_large_batch(monkeypatch):
     for at_once in 3, 40:
         monkeypatch.setattr(train, "_AT_ONCE", at_once)
         run, pairs = tiny.untrained(shots=40, epochs=4, batch_size=40)
-        losses.append(list(train.steps(run.model, [run.encode(*pair) for pair in pairs], run.settings)))
+        losses.append(train.fit(run, pairs))
     torch.testing.assert_close(*losses, rtol=1e-3, atol=1e-4)
-    assert len(losses[0]) == 4 and losses[0][-1].words < losses[0][0].words
+    assert len(losses[0]["words"]) == 4 and losses[0]["words"][-1] < losses[0]["words"][0]
 
 
 @pytest.fixture
@@ -188,18 +171,18 @@ def test_the_seed_flag_reaches_the_first_weights_and_the_order(command, monkeypa
 
 @pytest.mark.parametrize(("copy_weight", "generator_weight"), [(0.7, 1.0), (2.0, 0.5), (0.7, 0.0)])
 def test_the_gradient_is_that_of_all_three_terms_clipped(random_run, updates, copy_weight, generator_weight):
-    run, examples = random_run(epochs=1, copy_weight=copy_weight, generator_weight=generator_weight)
+    run, examples = random_run(copy_weight=copy_weight, generator_weight=generator_weight)
     batch, weights = collate(examples), [weight for weight in run.model.parameters() if weight.requires_grad]
     output = run.model(batch)
     words, copy = loss_terms(output, batch)
     loss = words + copy_weight * copy + generator_weight * generator_loss(output, batch)
     tokens = batch.target_mask.sum()
     expected = torch.cat([part.flatten() for part in torch.autograd.grad(loss / tokens, weights)])
-    curve = list(train.steps(run.model, examples, run.settings))
+    (update,) = train.steps(run.model, [examples], run.settings)
     got = torch.cat([updates[0][weight][1].flatten() for weight in weights])
     assert expected.norm() > 1
     torch.testing.assert_close(got, expected / expected.norm())
-    torch.testing.assert_close(curve, [(words / tokens, copy / tokens)])
+    torch.testing.assert_close(update.losses, (loss / tokens, words / tokens, copy / tokens))
 
 
 @pytest.mark.parametrize("model", ["switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm-original"])
@@ -221,38 +204,47 @@ def test_the_rate_rises_for_a_tenth_of_the_updates_and_then_falls(updates, sched
         assert [update[weight][0] for update in updates] == pytest.approx([full * share / 18 for share in shares])
 
 
-def test_fit_returns_the_losses_of_the_one_loop():
-    assert train.steps is train.steps
-    (run, pairs), (twin, _) = (tiny.untrained(shots=3, batch_size=2, epochs=2) for _ in range(2))
-    losses = train.steps(twin.model, [twin.encode(*pair) for pair in pairs], twin.settings)
-    assert train.fit(run, pairs) == [(words.item(), copy.item()) for words, copy in losses]
-    assert train.fit(*tiny.untrained("template", shots=3)) == []
+def test_fit_returns_the_losses_of_every_update():
+    """There are more of them than are read from the device at once."""
+    (run, pairs), (twin, _) = (tiny.untrained(shots=3, batch_size=2, epochs=11) for _ in range(2))
+    losses = [update.losses for update in train.steps(twin.model, curriculum.of_pairs(twin, pairs), twin.settings)]
+    words, copy = [each.words.item() for each in losses], [each.copy.item() for each in losses]
+    assert train.fit(run, pairs) == {"words": words, "copy": copy, "valid": []} and len(words) == 22
 
 
-@pytest.mark.parametrize(("weight", "culprit"), [("1e39", "loss"), ("1e30", "gradient")])
-def test_a_last_update_that_is_not_finite_saves_nothing(flags, refused, weight, culprit):
-    error = refused(train.main, *flags, "--copy-weight", weight, "--out", "run")
+@pytest.mark.parametrize(("model", "dropout"), [("switch-gpt2", 0.0), ("switch-lstm", 0.3)])
+def test_the_validation_loss_is_that_of_50_pairs_after_each_epoch_and_changes_no_weight(model, dropout):
+    valid = corpus.from_practice("humans").train[-55:]
+    runs = []
+    for unseen in [], valid:
+        run, pairs = tiny.untrained(model, shots=5, batch_size=2, epochs=3, dropout=dropout, generator_weight=1.0)
+        losses = train.fit(run, pairs, valid=unseen)
+        runs.append(run)
+    torch.testing.assert_close(*(run.model.state_dict() for run in runs), rtol=0, atol=0)
+    log_p = []
+    for example in (run.encode(*pair) for pair in valid[:50]):
+        distribution = run.model(collate([example])).distribution()[0]
+        log_p += [distribution[t, word].item() for t, word in enumerate(example.sentence)]
+    assert len(losses["valid"]) == 3 and losses["valid"][-1] == pytest.approx(-sum(log_p) / len(log_p), rel=1e-5)
+
+
+@pytest.mark.parametrize(("factor", "culprit"), [(1e39, "loss"), (1e30, "gradient")])
+def test_a_last_update_that_is_not_finite_saves_nothing(flags, refused, monkeypatch, factor, culprit):
+    monkeypatch.setattr("model.loss_terms", lambda *args: [factor * term for term in loss_terms(*args)])
+    error = refused(train.main, *flags, "--out", "run")
     assert f"update 1 of 1: the {culprit} is not finite" in error and not Path("run").exists()
 
 
 def test_a_loss_that_is_not_finite_between_two_looks_stops_training_and_cannot_be_saved():
     run, pairs = tiny.untrained(shots=1, epochs=50)
-    updates = train.steps(run.model, [run.encode(*pair) for pair in pairs], run.settings)
-    next(updates)
+    updates = train.steps(run.model, curriculum.of_pairs(run, pairs), run.settings)
+    first = next(updates)
     run.model.switch.W_x.bias.data.fill_(torch.nan)
-    next(updates)  # the host has not looked yet
     with pytest.raises(InputError, match="weights are not finite"):
         checkpoint.save(run, "run")
     with pytest.raises(InputError, match="update 2 of 50: the loss is not finite"):
-        list(updates)
-    assert not list(Path("run").iterdir())
-
-
-def test_help_says_what_the_default_adds_to_the_paper(capsys):
-    with pytest.raises(SystemExit):
-        train.main(["--help"])
-    text = " ".join(capsys.readouterr().out.split())
-    assert "not the paper's model" in text and "--recipe paper is the paper's" in text
+        curves.watch(chain([first], updates), 50, run)
+    assert len(list(updates)) > 25 and not list(Path().iterdir())
 
 
 def test_the_paper_recipe_trains_as_the_paper_says(command, updates):
@@ -264,7 +256,9 @@ def test_the_paper_recipe_trains_as_the_paper_says(command, updates):
     assert run.model.guide is None
     s = run.settings
     assert (s.batch_size, s.copy_weight, s.generator_weight, s.frozen_layers, s.beams) == (40, 0.7, 0, 0, 1)
-    assert not (s.recase or s.skip or s.natural or s.shorten or s.constrain or s.priced or s.veto or s.window)
+    assert not (
+        s.recase or s.skip or s.natural or s.shorten or s.constrain or s.reward or s.caution or s.veto or s.window
+    )
 
 
 def test_the_control_has_the_same_recipe():
@@ -273,25 +267,15 @@ def test_the_control_has_the_same_recipe():
         assert recipes.choose("gpt2", shots=shots) == replace(full, model="gpt2", copy_weight=0, generator_weight=0)
 
 
-@pytest.mark.parametrize("domain", ["humans", "books", "songs"])
-@pytest.mark.parametrize("model", recipes.MODELS)
-def test_every_system_trains_saves_reloads_and_generates(model, domain, tmp_path):
+@pytest.mark.parametrize(("model", "domain"), [*zip(recipes.MODELS, cycle(["humans", "books", "songs"]))])
+def test_every_system_trains_saves_reloads_and_generates(model, domain):
     run, pairs = tiny.untrained(model, domain, shots=16, epochs=4)
-    if model != "template":
-        losses = list(train.steps(run.model, [run.encode(*pair) for pair in pairs], run.settings))
-        assert losses[-1].words < losses[0].words - 0.2
-    checkpoint.save(run, tmp_path / "run")
+    words = train.fit(run, pairs)["words"]
+    assert words == [] if model == "template" else words[-1] < words[0] - 0.2
+    checkpoint.save(run, "run")
     tables = [table for table, _ in pairs[:2]]
-    sentences = checkpoint.load(tmp_path / "run").describe(tables)
+    sentences = checkpoint.load("run").describe(tables)
     assert sentences == run.describe(tables) and len(sentences) == 2
-
-
-def test_templates_cope_with_missing_fields():
-    table = {"name": "al", "birth date": "1900", "nationality": "irish", "occupation": "poet"}
-    assert templates.fill("humans", table) == "al ( born 1900 ) is an irish poet ."
-    assert templates.fill("humans", table | {"death date": "1950"}) == "al ( 1900 -- 1950 ) was an irish poet ."
-    assert templates.fill("books", {"name": "it", "author": "{al}"}) == "it is a book by {al} ."
-    assert [templates.fill(domain, {}) for domain in ("books", "songs")] == ["this is a book .", "this is a song ."]
 
 
 def test_a_trace_adds_up(trained):
@@ -307,17 +291,19 @@ def test_a_trace_adds_up(trained):
 
 
 def test_forcing_the_switch(trained):
-    copying, generating = (explain.trace(trained, TABLES[0], force=force) for force in (1, 0))
+    copying, generating = (explain.trace(trained.forced(force), TABLES[0]) for force in (1, 0))
     assert all(step.token in copying.table and step.p_copy == 1 for step in copying.steps[:-1])
     assert all(step.share == 0 for step in generating.steps) and TABLES[0]["name"] not in generating.sentence
     with pytest.raises(InputError, match="from 0 to 1"):
-        trained.describe(TABLES[:1], force=2)
+        trained.forced(2)
+    assert trained.describe(TABLES[:1])[0].startswith(TABLES[0]["name"])  # the run itself has kept its switch
 
 
 @pytest.mark.parametrize(("capability", "dtype"), [(6, torch.float32), (7, torch.float16), (8, torch.bfloat16)])
 def test_a_gpu_gets_only_what_it_does_natively(monkeypatch, capability, dtype):
     monkeypatch.delenv("FEWSHOT_NLG_FLOAT32")
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (capability, 5))
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Tesla")
     assert hardware.precision(torch.device("cuda")) == dtype
 
 
@@ -333,9 +319,10 @@ def test_so_does_a_cpu(monkeypatch, feature, dtype):
 @pytest.mark.parametrize("model", ["switch-gpt2", "switch-lstm"])
 def test_mixed_precision_trains_and_decodes(monkeypatch, model, device, dtype):
     monkeypatch.setattr(hardware, "precision", lambda device: dtype)
-    run, pairs = tiny.untrained(model, shots=8, epochs=12, ask_generator=True, beams=2)
-    losses = list(train.steps(run.model.to(device), [run.encode(*pair) for pair in pairs], run.settings))
-    assert losses[-1].words < losses[0].words - 1 and len(run.describe(TABLES[:2])) == 2
+    run, pairs = tiny.untrained(model, shots=4, epochs=12, ask_generator="gpt2" in model, beams=2)
+    run.model.to(device)
+    words = train.fit(run, pairs)["words"]
+    assert words[-1] < words[0] - 1 and len(run.describe(TABLES[:2])) == 2
 
 
 @needs_gpu
