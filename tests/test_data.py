@@ -87,7 +87,7 @@ def test_the_end_token_in_a_table_is_text(real_tokenizer):
 
 
 def test_long_tables_and_sentences_are_cut(real_tokenizer):
-    example = encode({f"field {i}": "word " * 50 for i in range(50)}, "word " * 2000, real_tokenizer)
+    example = encode({f"field {i}": "word " * 50 for i in range(50)}, "term " * 2000, real_tokenizer)
     assert example.cut and len(example.context) <= MAX_CONTEXT + 3 and len(example.sentence) == MAX_SENTENCE
     assert not encode({"name": "word"}, "", real_tokenizer).cut
 
@@ -198,11 +198,8 @@ def test_practice_data_is_seeded_varied_and_needs_copying(domain):
 @pytest.mark.parametrize(
     ("domain", "table", "sentence"),
     [
-        (
-            "humans",
-            {"birth date": "1900", "nationality": "irish", "occupation": "poet"},
-            "( born 1900 ) is an irish poet",
-        ),
+        ("humans", {"nationality": "irish", "occupation": "poet"}, "is an irish poet"),
+        ("humans", {"birth date": "1900", "origin": "cork"}, "( born 1900 ) is a person from cork"),
         ("humans", {"birth date": "1900", "death date": "1950"}, "( 1900 -- 1950 ) was a person"),
         ("books", {"genre": "spy novel , satire", "pub date": "may 9 , 2007"}, "is a spy novel , published in 2007"),
         ("books", {"genre": "novel", "author": "{al}", "published": "soon"}, "is a novel by {al}"),

@@ -6,7 +6,7 @@ Their sentences are not held fixed, since every run decodes under today's rules.
 
 import json
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -61,11 +61,14 @@ def test_it_describes_and_checks_and_does_the_same_when_saved_again(folder):
 
 
 @pytest.mark.parametrize("name", ["default", "pairs"])
-def test_format_3_keeps_its_settings_and_what_it_knows_of_its_data(name):
-    run, config = checkpoint.read(FIXTURES / "release-3" / name), read_json(FIXTURES / "release-3" / name / "config.json")
-    for part, saved in (run.settings, config["settings"]), (run.source, config["data"]), (run.style, config["style"]):
-        kept = {key: getattr(part, key) for key in saved if hasattr(part, key)}
-        assert kept.items() <= saved.items() and len(kept) >= len(saved) - 1
+def test_format_3_keeps_all_that_its_config_says(name):
+    folder = FIXTURES / "release-3" / name
+    checkpoint.save(checkpoint.load(folder), "again")
+    old, new = read_json(folder / "config.json"), read_json(Path("again/config.json"))
+    changed = set()
+    for section in "settings", "data", "style", "habits", "gpt2":
+        changed |= {key for key, value in old[section].items() if new[section].get(key) != value}
+    assert changed == {"format_1_patterns", "priced", "usual"}  # which only told it from earlier formats
 
 
 def test_an_earlier_format_gains_nothing_that_it_was_not_trained_with():
@@ -90,4 +93,6 @@ def test_a_run_opens_when_settings_has_gained_a_field(trained, run_folder, monke
 def test_a_newer_format_is_refused(refused, run_folder):
     path = shutil.copytree(run_folder, Path("run")) / "config.json"
     path.write_text(json.dumps(read_json(path) | {"format": checkpoint.FORMAT + 1}))
-    assert f"and this version reads up to {checkpoint.FORMAT}" in refused(generate.main, "run", FIXTURES / "inputs/people.csv")
+    assert f"and this version reads up to {checkpoint.FORMAT}" in refused(
+        generate.main, "run", FIXTURES / "inputs/people.csv"
+    )
