@@ -19,8 +19,7 @@ import torch
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from experiment import checkpoint, corpus, facts, scoring
-from experiment.corpus import Case
-from experiment.run import Source
+from experiment.corpus import Case, Source
 from plumbing import hardware
 from plumbing.console import InputError, command, positive, progress
 
@@ -57,7 +56,10 @@ def _cases(source: Source, args: argparse.Namespace) -> list[Case]:
     if not source.domain:
         raise InputError(f"{args.run}: the judge takes a run that was trained with --domain")
     found = corpus.find(source.domain, args.data, practise=False)
-    return found.for_tuning(source.shots).cases(args.split)[args.skip :]
+    cases = found.for_tuning(source.shots).cases(args.split)
+    if args.skip >= len(cases):
+        raise InputError(f"--skip is {args.skip}, and the {args.split} split has {len(cases)} tables")
+    return cases[args.skip :][: args.test_size]
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -73,8 +75,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--each", action="store_true", help="also list each sentence, its check and both probabilities")
     args = parser.parse_args(argv)
     with command():
-        device, cases = hardware.choose_device(args.device), _cases(checkpoint.read_source(args.run), args)
-        run, cases = checkpoint.load(args.run, device), cases[: args.test_size]
+        device, cases = hardware.choose_device(args.device), _cases(checkpoint.read(args.run).source, args)
+        run = checkpoint.load(args.run, device)
         if args.caution is not None:
             run.settings = replace(run.settings, caution=args.caution)
         reviews = run.review([case.table for case in cases])

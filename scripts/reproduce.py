@@ -1,37 +1,51 @@
-"""Run a grid of domains, systems, shots and seeds, and add a record of each run to results/runs.jsonl.
+"""Train a grid of systems, and keep a record of each run's scores in results/.
 
 python scripts/reproduce.py --data DIR                  # what docs/results.md shows
 python scripts/reproduce.py --data DIR --unpaired FILE  # and its runs with sentences that have no tables
 python scripts/reproduce.py --data DIR --caution 0      # and those with the dial at 0
+python scripts/reproduce.py --data DIR --mechanisms     # and its comparison of copy mechanisms
 python scripts/reproduce.py --domains books songs       # or a grid of your own
 
-Finished cells are skipped, so it can be stopped and started again.
+Finished cells are skipped, so it can be stopped and started again. The default recipe changes with the
+run format, so its cells are trained again if their record is of an older format.
 """
 
 import argparse
 import json
+import math
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 import gpt2_loader
-from experiment import checkpoint, corpus, practice, published, recipes, scoring
+import train
+from experiment import checkpoint, corpus, curves, practice, published, recipes, scoring
+from experiment.corpus import Corpus
 from plumbing import hardware
 from plumbing.console import InputError, command, note, positive
 from plumbing.files import read_json, read_lines, write_text
 
 Record = dict[str, Any]
-NO_COPY_LOSS = "no-copy-loss"
-SYSTEMS = ("switch-gpt2", NO_COPY_LOSS, *(model for model in recipes.MODELS[1:] if model != "pivot"))
-_PASSED = "data", "gpt2", "device", "epochs", "test_size", "unpaired", "caution"  # on to train.py
+RUNS, COMPARISON = ROOT / "results" / "runs.jsonl", ROOT / "results" / "mechanisms.jsonl"
+FULL, NO_COPY_LOSS = "switch-gpt2", "no-copy-loss"
+SYSTEMS = (FULL, NO_COPY_LOSS, *(model for model in recipes.MODELS if model not in (FULL, "pivot")))
+VARIANTS = "copynet", "sentinel", "coverage", "no_fields"  # in examples/variants
+MECHANISMS = "switch", "no_switch", *VARIANTS
+# The basic recipe has no rules or prices. With these it has no hints either, and decodes greedily, as the paper does.
+_BARE = "coverage=false", "ask_generator=false", "generator_weight=0", "beams=1", "batch_size=4"
+_SCORES = "bleu", "bleu_interval", "multi_bleu", "rouge_4", "parent", "facts", "gold_facts", "split_size"
+
+
+# ---- Which cells ----
 
 
 class Cell(NamedTuple):
@@ -41,6 +55,7 @@ class Cell(NamedTuple):
     recipe: str
     shots: int
     seed: int
+    mechanism: str = ""  # only in the comparison
 
 
 def grid(
@@ -52,92 +67,164 @@ def grid(
 ) -> list[Cell]:
     cells = []
     for domain, seed, count, system in product(domains, seeds, shots, systems):
-        model = "switch-gpt2" if system == NO_COPY_LOSS else system
+        model = FULL if system == NO_COPY_LOSS else system
         weight = 0.0 if system == NO_COPY_LOSS else recipes.choose(model).copy_weight
         cells.append(Cell(domain, model, weight, recipe, count, seed))
     return cells
 
 
-def _published(unpaired: bool, dial: bool) -> list[Cell]:
-    if dial:
-        full = ["switch-gpt2"]
-        return [*grid(["humans"], full, [200], range(3)), *grid(["humans"], full, [50]), *grid(["songs"], full, [200])]
-    if unpaired:
-        return [*grid(["humans", "wikibio"], ["pivot"], shots=[50, 200]), *grid(systems=["switch-gpt2"], shots=[50])]
+def _shown(args: argparse.Namespace) -> list[Cell]:
+    """The cells of docs/results.md."""
+    if args.caution is not None:
+        humans = grid(["humans"], [FULL], [200], range(3)) + grid(["humans"], [FULL], [50])
+        return humans + grid(["songs"], [FULL], [200])
+    if args.unpaired:
+        return grid(["humans", "wikibio"], ["pivot"], [50, 200]) + grid(["humans"], [FULL], [50])
     return [
-        *grid(systems=["switch-gpt2"], shots=[200, 50], seeds=range(3)),
-        *grid(systems=["switch-gpt2", "gpt2"]),
+        *grid(systems=[FULL], shots=[200, 50], seeds=range(3)),
+        *grid(systems=[FULL, "gpt2"]),
         *grid(systems=["template"], shots=[50, 200]),
-        *grid(["books", "songs"], ["switch-gpt2", "gpt2", "switch-lstm", "template"], shots=[50, 200]),
-        *grid(systems=("switch-gpt2", "gpt2", NO_COPY_LOSS), shots=[200], seeds=range(3), recipe="basic"),
+        *grid(["books", "songs"], [FULL, "gpt2", "switch-lstm", "template"], shots=[50, 200]),
+        *grid(systems=[FULL, "gpt2", NO_COPY_LOSS], shots=[200], seeds=range(3), recipe="basic"),
         *grid(recipe="basic"),
-        *grid(["wikibio"], ["switch-gpt2"], recipe="basic"),
-        *grid(systems=["switch-gpt2", NO_COPY_LOSS], shots=[200], recipe="paper"),
+        *grid(["wikibio"], [FULL], recipe="basic"),
+        *grid(systems=[FULL, NO_COPY_LOSS], shots=[200], recipe="paper"),
     ]
+
+
+def _comparison(args: argparse.Namespace) -> list[Cell]:
+    """Each mechanism under each generator. The paper's switch comes first, as the others are held against it."""
+    usual = {"switch-lstm": ([50, 200], [0, 1, 2]), FULL: ([50], [0])}
+    cells = []
+    for system in args.systems or usual:
+        if system not in usual:
+            raise InputError(f"--mechanisms takes the --systems {' and '.join(usual)}, and not {system}")
+        shots, seeds = usual[system]
+        for cell in grid(args.domains or ["humans"], [system], args.shots or shots, args.seeds or seeds, "basic"):
+            for name in ["switch", *(args.mechanisms or MECHANISMS)]:
+                changes: Record = {"model": system.removeprefix("switch-"), "copy_weight": 0.0}
+                cells.append(cell._replace(mechanism=name, **changes if name == "no_switch" else {}))
+    return cells
+
+
+def _description(cell: Cell, data: Corpus, args: argparse.Namespace) -> Record:
+    """All that tells this cell's record from another's, but for its unpaired sentences."""
+    gpt2 = Path(args.gpt2).resolve().name if Path(args.gpt2).is_dir() else args.gpt2  # never a local path
+    described = cell._asdict() | {"caution": args.caution, "gpt2": gpt2, "data_hash": data.hash()}
+    described["test_size"] = len(data.test[: args.test_size])
+    if cell.mechanism:  # every mechanism gets the same number of updates
+        described["epochs"] = 4 if "gpt2" in cell.model else math.ceil(6 * (200 / cell.shots) ** 0.7)
+    if args.epochs:
+        described["epochs"] = args.epochs
+    return described
+
+
+# ---- The records ----
 
 
 def read_records(path: Path) -> list[Record]:
     records = []
     for number, line in enumerate(read_lines(path) if path.exists() else [], 1):
+        if not line:
+            continue
         try:
-            records += [json.loads(line)] if line else []
+            records.append(json.loads(line))
         except json.JSONDecodeError:
             raise InputError(f"{path}, line {number}: not valid JSON") from None
-        if line and not (isinstance(records[-1], dict) and {*Cell._fields, "data_hash", "test_size"} <= {*records[-1]}):
-            raise InputError(f"{path}, line {number}: not the record of a run")
+        for key in (*Cell._fields, "format", "caution", "unpaired", "gpt2", "data_hash", "test_size"):
+            if not isinstance(records[-1], dict) or key not in records[-1]:
+                raise InputError(f"{path}, line {number}: not the record of a run, as it lacks {key!r}")
     return records
 
 
-def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    lines = ([str(text).replace("|", "\\|") for text in row] for row in [header, ["---"] * len(header), *rows])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+def is_outdated(record: Record) -> bool:
+    return record["recipe"] == "default" and record["format"] < checkpoint.FORMAT
 
 
-def _commit() -> str:
+def _is_of(record: Record, described: Record, args: argparse.Namespace) -> bool:
+    return described.items() <= record.items() and bool(record["unpaired"]) == bool(args.unpaired)
+
+
+def commit() -> str:
+    """Of the code that is running."""
+    asked = ["rev-parse", "--short", "HEAD"], ["diff", "--name-only", "HEAD", "--", "*.py", ":!tests", ":!notebooks"]
     try:
-        name, changed = (
-            subprocess.run(["git", *args], cwd=ROOT, capture_output=True, text=True, check=True).stdout.strip()
-            for args in (["rev-parse", "--short", "HEAD"], ["diff", "--name-only", "HEAD", "--", ":(glob)*.py"])
-        )
+        name, changed = (subprocess.check_output(["git", *words], cwd=ROOT, text=True).strip() for words in asked)
     except (OSError, subprocess.CalledProcessError):
         return "unknown"
     return f"{name}-modified" if changed else name
 
 
-def _name(gpt2: str) -> str:
-    """A record names a folder without the path that leads to it."""
-    return Path(gpt2).resolve().name if Path(gpt2).is_dir() else gpt2
+# ---- Running them ----
 
 
-def _run(cell: Cell, folder: Path, args: argparse.Namespace) -> Record:
-    """train.py itself, in its own process, so that the time is what a user waits."""
-    flags = cell._asdict() | {key: vars(args)[key] for key in _PASSED}
+def _train(described: Record, folder: Path, args: argparse.Namespace) -> Record:
+    """Calls train.py itself, and returns the run's record."""
+    mechanism = described["mechanism"]
+    flags = {key: described.get(key) for key in ("domain", "model", "copy_weight", "recipe", "shots", "seed", "epochs")}
+    flags |= {key: vars(args)[key] for key in ("data", "gpt2", "device", "test_size", "unpaired", "caution")}
     argv = [f"--{key.replace('_', '-')}={value}" for key, value in flags.items() if value is not None]
-    commit, start = _commit(), time.monotonic()
-    if subprocess.run([sys.executable, ROOT / "train.py", *argv, "--out", folder]).returncode:
-        raise InputError(f"train.py {' '.join(argv)} failed. Earlier runs are recorded")
+    if mechanism:
+        argv += [f"--set={change}" for change in _BARE]
+    if mechanism in VARIANTS:
+        argv.append(f"--variant={ROOT / 'examples' / 'variants' / mechanism}.py")
+
+    start = time.monotonic()
+    # The validation loss changes no weight, and over an LSTM's many epochs would take a third as long again.
+    with patch.object(curves, "VALID_PAIRS", 0 if mechanism else curves.VALID_PAIRS):
+        train.main([*argv, f"--out={folder}"])
     seconds = round(time.monotonic() - start)
-    scores, run = read_json(folder / "scores.json"), checkpoint.load(folder)
-    kept = (
-        "bleu",
-        "bleu_interval",
-        "multi_bleu",
-        "rouge_4",
-        "parent",
-        "facts",
-        "gold_facts",
-        "data_hash",
-        "test_size",
-        "split_size",
-    )
-    record = cell._asdict() | {key: scores[key] for key in kept} | {"epochs": run.settings.epochs, "seconds": seconds}
-    record |= {"hardware": hardware.summary(hardware.choose_device(args.device)), "commit": commit}
-    record |= {"gpt2": _name(args.gpt2), "unpaired": run.source.unpaired}
-    if args.caution is not None:
-        record["caution"] = args.caution
-    if cell.domain == "humans":
-        record["table_2"] = run.describe([practice.TABLE_2])[0]
-    return json.loads(json.dumps(record), parse_float=lambda text: round(float(text), 4))
+
+    scores, run = read_json(folder / "scores.json"), checkpoint.read(folder)
+    record = described | {"format": checkpoint.FORMAT, "epochs": run.settings.epochs, "unpaired": run.source.unpaired}
+    record |= {key: scores[key] for key in _SCORES}
+    record |= {"seconds": seconds, "hardware": hardware.summary(hardware.choose_device(args.device))}
+    if record["domain"] == "humans" and record["shots"] <= 100 and not mechanism:  # its subject is our 155th pair
+        record["table_2"] = checkpoint.load(folder).describe([practice.TABLE_2])[0]
+    return record
+
+
+def _switch_file(described: Record) -> Path:
+    """Where the sentences of the paper's switch wait for the other mechanisms. A record holds none."""
+    shared = [described[key] for key in ("shots", "seed", "epochs", "gpt2", "data_hash", "test_size")]
+    name = "-".join(map(str, [described["model"].removeprefix("switch-"), *shared]))
+    return Path("runs", "mechanisms", name.replace("/", "-") + ".txt")
+
+
+def _against_switch(folder: Path, switch_file: Path, data: Corpus) -> Record:
+    """The difference in BLEU, and its paired 95% interval."""
+    ours, theirs = read_lines(folder / "predictions.txt"), read_lines(switch_file)
+    cases = scoring.styled(checkpoint.read(folder), data.test[: len(ours)])
+    return scoring.compare(ours, theirs, [case.references for case in cases], "switch")
+
+
+def _unfinished(wanted: list[Record], args: argparse.Namespace) -> list[Record]:
+    """Those without a record, and any switch whose sentences they need and are gone."""
+    records = [record for record in read_records(args.results) if not is_outdated(record)]
+    left = [each for each in wanted if not any(_is_of(record, each, args) for record in records)]
+    lost = [_switch_file(each) for each in left if each["mechanism"] and not _switch_file(each).exists()]
+    return [each for each in wanted if each in left or each["mechanism"] == "switch" and _switch_file(each) in lost]
+
+
+def _run_all(cells: list[Cell], args: argparse.Namespace) -> None:
+    corpora = {name: corpus.find(name, args.data, practise=False) for name in {cell.domain for cell in cells}}
+    for cell in cells:
+        corpora[cell.domain].shots(cell.shots)  # refuses now what it would refuse in an hour
+    left, code = _unfinished([_description(cell, corpora[cell.domain], args) for cell in cells], args), commit()
+    for number, described in enumerate(left, 1):
+        name = "-".join(str(described[key]) for key in Cell._fields).rstrip("-")
+        note(f"[{number}/{len(left)}] {name}")
+        with TemporaryDirectory() as scratch:
+            folder = checkpoint.first_free((args.keep or Path(scratch)) / name)
+            record = _train(described, folder, args) | {"commit": code}
+            if record["mechanism"] == "switch":
+                write_text(_switch_file(described), (folder / "predictions.txt").read_text("utf-8"))
+            elif record["mechanism"]:
+                record["against"] = _against_switch(folder, _switch_file(described), corpora[record["domain"]])
+        record = json.loads(json.dumps(record), parse_float=lambda text: round(float(text), 4))
+        # Read again, as a second process may have added to it, and written whole, so that a stop leaves no half line.
+        others = [old for old in read_records(args.results) if not _is_of(old, described, args)]
+        write_text(args.results, "".join(json.dumps(each) + "\n" for each in [*others, record]))
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -147,7 +234,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--shots", nargs="+", type=positive, help="default: 50 100 200 500")
     parser.add_argument("--seeds", nargs="+", type=int, help="default: 0")
     parser.add_argument("--recipe", choices=recipes.RECIPES)
-    parser.add_argument("--results", type=Path, default=ROOT / "results" / "runs.jsonl", metavar="FILE")
+    parser.add_argument("--mechanisms", nargs="*", choices=MECHANISMS, help="compare these (all) with the switch")
+    parser.add_argument("--results", type=Path, metavar="FILE", help="(results/runs.jsonl, or mechanisms.jsonl)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the run folders there (500 MB each)")
     passed = parser.add_argument_group("passed on to train.py")
     passed.add_argument("--data", metavar="DIR")
@@ -156,32 +244,21 @@ def main(argv: Sequence[str] | None = None) -> None:
     passed.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT)
     passed.add_argument("--device", default="auto")
     passed.add_argument("--epochs", type=positive, metavar="N")
-    passed.add_argument("--test-size", type=positive, default=scoring.TEST_SIZE, metavar="N")
+    passed.add_argument("--test-size", type=positive, metavar="N", help="(1000, or 100 with --mechanisms)")
     args = parser.parse_args(argv)
-    if args.epochs and args.results == parser.get_default("results"):
+    compares = args.mechanisms is not None
+    if args.epochs and not args.results:
         parser.error("--epochs makes other systems than those of the results page: name a --results file")
-    chosen = {key: vars(args)[key] for key in ("domains", "systems", "shots", "seeds", "recipe") if vars(args)[key]}
-    cells = list(dict.fromkeys(grid(**chosen) if chosen else _published(bool(args.unpaired), args.caution is not None)))
+    if compares and (args.recipe or args.unpaired or args.caution is not None):
+        parser.error("--mechanisms has its own settings, and takes no --recipe, --unpaired or --caution")
+    args.results = args.results or (COMPARISON if compares else RUNS)
+    args.test_size = args.test_size or (100 if compares else scoring.TEST_SIZE)
 
     with command():
-        data = {domain: corpus.find(domain, args.data, practise=False) for domain in {cell.domain for cell in cells}}
-        for cell in cells:
-            data[cell.domain].shots(cell.shots)
-        tests = {name: {"data_hash": d.hash(), "test_size": len(d.test[: args.test_size])} for name, d in data.items()}
-        for number, cell in enumerate(cells, 1):
-            wanted = cell._asdict() | tests[cell.domain] | ({"epochs": args.epochs} if args.epochs else {})
-            finished = [old for old in read_records(args.results) if wanted.items() <= old.items()]
-            finished = [old for old in finished if bool(old.get("unpaired")) == bool(args.unpaired)]
-            finished = [old for old in finished if old.get("caution") == args.caution]
-            if any(old.get("gpt2", _name(args.gpt2)) == _name(args.gpt2) for old in finished):
-                continue
-            name = "-".join(map(str, cell))
-            note(f"[{number}/{len(cells)}] {name}")
-            with tempfile.TemporaryDirectory() as scratch:
-                record = _run(cell, checkpoint.first_free((args.keep or Path(scratch)) / name), args)
-            # Written whole each time, so that a stop never leaves half a line.
-            write_text(args.results, "".join(json.dumps(r) + "\n" for r in [*read_records(args.results), record]))
-        note(f"All {len(cells)} cells are in {args.results}. scripts/report.py writes the page and the plot")
+        chosen = {key: vars(args)[key] for key in ("domains", "systems", "shots", "seeds", "recipe") if vars(args)[key]}
+        cells = _comparison(args) if compares else grid(**chosen) if chosen else _shown(args)
+        _run_all(list(dict.fromkeys(cells)), args)
+        note(f"Every cell is in {args.results}. scripts/report.py writes the tables and plots")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """The grid, the results page and the benchmark, on a tiny model."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-import ablate
+import evaluate
 import reproduce
 import tiny
 from experiment import checkpoint, corpus, practice
@@ -14,35 +16,55 @@ from experiment import checkpoint, corpus, practice
 ROOT = Path(__file__).parent.parent
 
 
-def test_the_grid_records_each_cell_once(tiny_folder, data_folder):
-    flags = f"--data {data_folder} --gpt2 {tiny_folder} --epochs 1 --results r.jsonl --shots 4 --systems".split()
-    reproduce.main([*flags, "lstm"])
-    first = Path("r.jsonl").read_text()
-    reproduce.main([*flags, "lstm", "template", "--keep", "kept"])
-    old, new = reproduce.read_records(Path("r.jsonl"))
-    assert Path("r.jsonl").read_text().startswith(first)
-    assert {"rouge_4", "facts", "data_hash", "seconds", "hardware", "commit"} <= {*old} and old["test_size"] == 4
+@pytest.fixture
+def record(tiny_folder, data_folder):
+    """Runs reproduce.py, and returns all its records so far."""
+
+    def call(flags):
+        reproduce.main(f"--data {data_folder} --gpt2 {tiny_folder} --results r.jsonl --shots 4 {flags}".split())
+        return reproduce.read_records(Path("r.jsonl"))
+
+    return call
+
+
+def test_the_grid_records_each_cell_once(record):
+    (first,) = record("--epochs 1 --systems lstm")
+    old, new = record("--epochs 1 --systems lstm template --keep kept")
     (scores,) = Path().rglob("scores.json")  # only the run that was asked for is kept
-    assert new["bleu"] == pytest.approx(json.loads(scores.read_text())["bleu"], abs=1e-4)
+    assert old == first and new["bleu"] == pytest.approx(json.loads(scores.read_text())["bleu"], abs=1e-4)
     assert new["table_2"].startswith("andri ibo ( born 3 april 1990 ) is a defender")
+    assert [each["epochs"] for each in record("--epochs 2 --systems lstm")] == [1, 1, 2]
 
 
-def test_a_cell_is_trained_with_the_settings_that_its_record_states(tiny_folder, data_folder):
-    cell = "--systems no-copy-loss --recipe paper --shots 5 --seeds 7 --epochs 2"
-    reproduce.main(f"--data {data_folder} --gpt2 {tiny_folder} --results r.jsonl --keep kept {cell}".split())
-    (record,), (folder,) = reproduce.read_records(Path("r.jsonl")), Path("kept").iterdir()
-    run = checkpoint.load(folder)
-    trained = vars(run.settings) | vars(run.source)
-    asked = dict(domain="humans", model="switch-gpt2", copy_weight=0, recipe="paper", shots=5, seed=7, epochs=2)
-    assert {key: trained[key] for key in asked} == asked
-    assert {key: record[key] for key in asked} == asked
+def test_a_cell_is_trained_with_the_settings_that_its_record_states(record):
+    (stated,) = record("--systems no-copy-loss --recipe paper --seeds 7 --epochs 2 --keep kept")
+    run = checkpoint.read(*Path("kept").iterdir())
+    asked = dict(domain="humans", model="switch-gpt2", copy_weight=0, recipe="paper", shots=4, seed=7, epochs=2)
+    assert asked.items() <= (vars(run.settings) | vars(run.source)).items() and asked.items() <= stated.items()
 
 
-def test_another_training_length_is_another_cell(tiny_folder, data_folder):
-    flags = f"--data {data_folder} --gpt2 {tiny_folder} --results r.jsonl --shots 4 --systems lstm --epochs".split()
-    for epochs in "1", "2", "1":
-        reproduce.main([*flags, epochs])
-    assert [record["epochs"] for record in reproduce.read_records(Path("r.jsonl"))] == [1, 2]
+@pytest.mark.parametrize(("recipe", "expected"), [("default", checkpoint.FORMAT), ("basic", 3)])
+def test_the_default_recipe_is_recorded_again_in_a_new_format(record, recipe, expected):
+    (old,) = record(f"--systems template --recipe {recipe}")
+    Path("r.jsonl").write_text(json.dumps(old | {"format": 3}))
+    assert [each["format"] for each in record(f"--systems template --recipe {recipe}")] == [expected]
+
+
+def test_mechanisms_differ_in_nothing_else_and_are_paired_with_the_switch(record, capsys):
+    flags = "--systems switch-lstm --seeds 1 --epochs 8 --keep kept --mechanisms"
+    record(f"{flags} no_switch")
+    records = record(f"{flags} sentinel no_switch")
+    assert [each["mechanism"] for each in records] == ["switch", "no_switch", "sentinel"]
+    none, sentinel, switch = folders = sorted(map(str, Path("kept").iterdir()))
+    assert Path(sentinel, "variant.py").read_text() == (ROOT / "examples/variants/sentinel.py").read_text()
+    (shared,) = {replace(checkpoint.read(folder).settings, model="", copy_weight=0) for folder in folders}
+    assert not (shared.coverage or shared.ask_generator or shared.generator_weight or shared.constrain)
+    capsys.readouterr()
+    evaluate.main([none, "--against", switch, "--json"])
+    difference = json.loads(capsys.readouterr().out)["against"]["difference"]
+    assert 0 != records[1]["against"]["difference"] == pytest.approx(difference, abs=1e-4)
+    shutil.rmtree("runs")  # as in another clone, which has the records and not the switch's sentences
+    assert [each["mechanism"] for each in record(f"{flags} coverage")][-2:] == ["switch", "coverage"]
 
 
 def test_the_grid_never_records_practice_data(refused):
@@ -130,19 +152,6 @@ def test_the_benchmark_counts_calls_operations_and_waits(tiny_folder, data_folde
     checkpoint.save(run, "run")
     result = run_benchmark(tiny_folder, data_folder, capsys, "--counts run --tables 1")
     assert result["waits_a_step"] == 1 / 20 and 100 < result["operations_a_step"] < 1000 < result["calls_a_table"]
-
-
-def test_an_ablation_trains_with_its_changes_and_scores_on_validation(tiny_folder, data_folder, monkeypatch, capsys):
-    trained = []
-    monkeypatch.setattr(ablate.train, "fit", lambda run, pairs, unpaired: trained.append(run.settings))
-    ablate.main(f"--data {data_folder} --gpt2 {tiny_folder} --shots 4 epochs=9 recase=false".split())
-    assert (trained[0].epochs, trained[0].recase, trained[0].natural) == (9, False, True)
-    assert "Scored on all 3 valid tables" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("change", ["epoch=3", "epochs=true", "epochs=three", "epochs"])
-def test_an_ablation_refuses_what_is_no_setting(refused, change):
-    assert change in refused(ablate.main, change)
 
 
 @pytest.mark.parametrize(("shots", "first"), [(50, 200), (300, 300)])
