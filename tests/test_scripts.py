@@ -71,36 +71,54 @@ def test_the_grid_never_records_practice_data(refused):
     assert "cannot be reached" in refused(reproduce.main, "--domains", "books", "--results", "r.jsonl")
 
 
+def made_up(model="switch-gpt2", **changes):
+    counts = {"quoted": 1, "unsupported": 1, "name_exact": 75}
+    cell = dict(domain="humans", model=model, copy_weight=0.7, recipe="basic", shots=200, seed=0, mechanism="")
+    how = dict(caution=None, unpaired=0, gpt2="openai-community/gpt2", format=checkpoint.FORMAT)
+    data = dict(data_hash="a", test_size=9, split_size=9)
+    return cell | how | data | dict(bleu=0, rouge_4=0, facts=counts, gold_facts=counts, table_2="a | b") | changes
+
+
 def test_the_tables_by_hand():
-    report = pytest.importorskip("report")
-    counts = {"quoted": 1, "unsupported": 1, "name_exact": 1}
-    base = dict(domain="humans", copy_weight=0.7, recipe="basic", shots=200, data_hash="a", test_size=9, seconds=1)
-    base |= dict(rouge_4=0, facts=counts, gold_facts=counts, table_2="a | b")
+    default = {"recipe": "default"}
     records = [
-        base | {"model": "switch-gpt2", "bleu": 99, "data_hash": "other data"},
-        *(base | {"model": "switch-gpt2", "bleu": bleu} for bleu in (30, 32, 34)),
-        base | {"model": "switch-gpt2", "bleu": 31, "copy_weight": 0},
-        base | {"model": "switch-gpt2", "bleu": 20, "copy_weight": 0, "recipe": "paper"},
-        base | {"model": "switch-gpt2", "bleu": 42, "recipe": "default", "table_2": "careful"},
-        base | {"model": "switch-gpt2", "bleu": 44, "recipe": "default", "caution": 0.0},
-        base | {"model": "switch-gpt2", "bleu": 50, "recipe": "default", "unpaired": 1500},
-        base | {"model": "pivot", "bleu": 21, "recipe": "default", "unpaired": 70, "domain": "wikibio"},
-        base | {"model": "switch-gpt2", "bleu": 45, "recipe": "default", "gpt2": "openai-community/gpt2-medium"},
-        base | {"model": "switch-gpt2", "bleu": 41, "recipe": "default", "domain": "books", "split_size": 244},
-        base | {"model": "switch-gpt2", "bleu": 38, "recipe": "default", "domain": "songs", "split_size": 11_879},
+        made_up(bleu=99, data_hash="other data"),
+        made_up(bleu=99, gpt2="another GPT-2"),
+        *(made_up(bleu=bleu, format=1) for bleu in (30, 32, 34)),
+        made_up(bleu=31, copy_weight=0),
+        made_up(bleu=20, copy_weight=0, recipe="paper"),
+        made_up(bleu=42, **default),
+        made_up(bleu=99, seed=1, format=3, **default),
+        made_up(bleu=44, caution=0.0, format=3, **default),
+        made_up("gpt2", bleu=43, **default),
+        made_up(bleu=50, unpaired=1500, **default),
+        made_up("pivot", bleu=21, unpaired=70, domain="wikibio", **default),
+        made_up(bleu=41, domain="books", **default),
+        made_up(bleu=38, domain="songs", split_size=11_879, **default),
+        made_up("lstm", shots=100),
+        made_up(bleu=99, mechanism="switch", test_size=5),
     ]
-    tables = report.tables(records)
+    tables = pytest.importorskip("report").tables(records)
     assert "| `switch-gpt2` | not run (25.7) | not run (29.5) | 32.0 ± 2.0 (36.1) | not run (41.7) |" in tables["bleu"]
     assert "over 4 | +4.2 | not run | not run | +1.0 | not run | **no**, +1.0 so far |" in tables["claims"]
-    assert "| `--recipe paper --copy-weight 0` | 1 | 20.0 |" in tables["recipes"]
-    assert "| The default run | not run | 42.0 |" in tables["headline"] and r"a \| b" in tables["sentences"]
-    assert "| `--caution 0` | not run | 44.0 |" in tables["headline"]
-    assert "| `switch-gpt2` on GPT-2 medium | 200 | 1 | 45.0 |" in tables["default"]
-    assert "| 200 | 41.0 | 0.0 |" in tables["books"] and "| 200 | 38.0 (39.4) | 0.0 (30.1) |" in tables["songs"]
+    assert "| `--recipe paper --copy-weight 0` | 1 | 20.0 (31.3) |" in tables["recipes"]
+    for row in "default run | not run | 42.0 |", "0` | not run | 44.0† |", "gpt2` | not run | 43.0 |", "\n\n† ":
+        assert row in tables["headline"]
+    assert "| 1 | 41.0 | 0.0 |" in tables["books"] and "| 1 | 38.0 (39.4) | 0.0 (30.1) |" in tables["songs"]
     assert "| `switch-gpt2 --unpaired` | 200 | 1,500 | 50.0 | 0.0 |" in tables["unpaired"]
     assert "| `wikibio` | `pivot` | 200 | 70 | 21.0 (16.8) |" in tables["unpaired"]
-    assert tables["unseen_sentences"].count("not run") == 8
-    assert tables["default_sentences"].endswith("| 100 | not run |\n| 200 | careful |")
+    assert tables["unseen_sentences"].endswith("| --- |\n| `lstm` | a \\| b |")  # and none of 200 shots
+
+
+@pytest.mark.parametrize(
+    ("lows", "verdict"),
+    [([-1, -0.1], "**tie**"), ([1, 2], "**better**"), ([-5, -4], "**worse**"), ([1, -1], "seeds disagree")],
+)
+def test_a_mechanism_differs_only_if_every_interval_says_so(lows, verdict):
+    report, against = pytest.importorskip("report"), [{"difference": x + 1, "interval": [x, x + 2]} for x in lows]
+    table = report.mechanisms([made_up("switch-lstm", mechanism="copynet", against=each) for each in against])
+    assert "| LSTM | 200 | CopyNet | 2 |" in table and table.endswith(f"| {verdict} |")
+    assert report.mechanisms([]) == "The comparison has not been run."
 
 
 def test_where_the_real_data_has_the_subject_of_table_2(real_data):
@@ -112,8 +130,8 @@ def test_where_the_real_data_has_the_subject_of_table_2(real_data):
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md", "docs/recipe.md"])
 def test_the_pages_show_the_records(page):
     report, text = pytest.importorskip("report"), (ROOT / page).read_text("utf-8")
-    assert "<!-- table: " in text
-    assert report.fill(ROOT / page, reproduce.read_records(ROOT / "results" / "runs.jsonl")) == text
+    records = reproduce.read_records(reproduce.RUNS) + reproduce.read_records(reproduce.COMPARISON)
+    assert "<!-- table: " in text and report.fill(ROOT / page, report.tables(records)) == text
 
 
 def run_benchmark(tiny_folder, data_folder, capsys, flags):
