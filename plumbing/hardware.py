@@ -50,17 +50,15 @@ def _why_no_cuda() -> str:
 
 
 def _why_no_kernels(name: str) -> str:
-    """Empty if all is well. Code for sm_80 runs on 8.0 to 8.9, and compute_80 (PTX) on any GPU from 8.0 on."""
-    listed = " ".join(torch.cuda.get_arch_list())  # ROCm's names, as gfx90a, follow other rules and are not judged
-    built = [(kind, divmod(int(number), 10)) for kind, number in re.findall(r"(sm|compute)_(\d+)", listed)]
-    gpu = torch.cuda.get_device_capability(name)  # (major, minor)
-    no_newer = [(kind, version) for kind, version in built if version <= gpu]
-    if not built or any(kind == "compute" or version[0] == gpu[0] for kind, version in no_newer):
-        return ""
-    return (
-        f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(name)} (sm_{gpu[0]}{gpu[1]}). "
-        f"Install one built for {'a newer' if no_newer else 'an older'} CUDA than {torch.version.cuda} (see {_INSTALL})"
-    )
+    """Empty if all is well. PyTorch also counts a GPU as available that is too old or too new for its build."""
+    try:
+        torch.ones(1, device=name).item()
+    except RuntimeError as error:
+        if "no kernel image" not in str(error):
+            raise
+        gpu = torch.cuda.get_device_name(name)
+        return f"PyTorch {torch.__version__} has no kernels for the {gpu}. Install a build that has (see {_INSTALL})"
+    return ""
 
 
 def precision(device: torch.device) -> torch.dtype:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -158,42 +159,21 @@ def test_a_gpu_that_torch_does_not_see_is_explained(no_gpu, monkeypatch, cuda, v
         hardware.choose_device("cuda")
 
 
-CUDA_13 = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
-CUDA_12 = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
-
-
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    ("built", "gpu", "install"),
-    [
-        (CUDA_13, (7, 5), None),
-        (CUDA_13, (8, 9), None),  # a later GPU of the same major version
-        (CUDA_13, (12, 1), None),
-        (CUDA_13, (7, 0), "an older"),  # but not an earlier one
-        (CUDA_13 + " compute_120", (6, 1), "an older"),
-        (CUDA_12, (6, 1), None),
-        (CUDA_12, (12, 0), "a newer"),
-        (CUDA_12 + " compute_90", (12, 0), None),  # the driver compiles PTX
-        ("sm_80 sm_90a", (9, 0), None),
-        ("gfx90a gfx942 gfx1100", (11, 0), None),  # ROCm
-        ("", (8, 0), None),
-    ],
-)
-def test_a_gpu_is_used_only_if_torch_has_kernels_for_it(no_gpu, monkeypatch, built, gpu, install):
+def test_a_gpu_is_used_only_if_torch_has_kernels_for_it(no_gpu, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: gpu)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Card")
-    if install is None:
-        assert [str(hardware.choose_device(name)) for name in ("auto", "cuda", "cuda:0")] == ["cuda", "cuda", "cuda:0"]
-        return
-    why = f"no kernels for the Card .*Install one built for {install} CUDA"
-    with pytest.warns(UserWarning, match=f"on the CPU.*{why}"):
+    monkeypatch.setattr(torch, "ones", Mock())
+    assert [str(hardware.choose_device(name)) for name in ("auto", "cuda", "cuda:0")] == ["cuda", "cuda", "cuda:0"]
+    torch.ones.side_effect = RuntimeError("CUDA error: no kernel image is available for execution on the device")
+    with pytest.warns(UserWarning, match="on the CPU.*no kernels for the Card"):
         assert hardware.choose_device().type == "cpu"
-    for name in "cuda", "cuda:0":
-        with pytest.raises(InputError, match=f"--device {name}: .*{why}"):
-            hardware.choose_device(name)
+    with pytest.raises(InputError, match="--device cuda:0: .*no kernels for the Card"):
+        hardware.choose_device("cuda:0")
+    torch.ones.side_effect = RuntimeError("CUDA error: out of memory")
+    with pytest.raises(RuntimeError, match="out of memory"):  # which is no reason to train on the CPU
+        hardware.choose_device()
 
 
 def test_cuda_is_left_alone_when_the_cpu_is_named(monkeypatch):
