@@ -12,19 +12,23 @@ Tables and sentences here are as the model reads them: see style.py.
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from tiktoken import Encoding
 from torch import Tensor
 
-from additions import english, terms
+from additions import english, quoting, terms
 from additions.english import FUNCTION_WORDS
-from additions.habits import SELDOM, Habits, clues_of
-from data import Table
+from additions.habits import Habits, clues_of
+from additions.quoting import SELDOM
+from data import Pair, Table
 from model import Output
 
 _COST = 3.0  # of a guess, in log P, when the caution is 1
 _OFTEN = 0.3  # from this share on, they earn the whole reward
+_EARNING_WORDS = 8  # of a cell, or a long one would be copied for its reward
 
 
 # ---- 1. Prices ----
@@ -36,46 +40,48 @@ class Prices:
     def __init__(self, table: Table, habits: Habits, tokenizer: Encoding, reward: float = 0.0, caution: float = 1.0):
         self._habits, self._tokenizer = habits, tokenizer
         self.cost = _COST * caution
-        self.reward = reward * (1 + 0.7 * max(1 - caution, 0))  # less caution is for BLEU, which pays for length
+        self.reward = (
+            reward * habits.reward * (1 + 0.7 * max(1 - caution, 0))
+        )  # less caution is for BLEU, which pays for length
         self._cells = {name: terms.texts(value) for name, value in table.items()}
         self._names = set(terms.texts(" ".join(table)))
         self._subject = _subject_words(list(self._cells.values()))
-
-        # A word of the table goes by the most quoted attribute that has it. A new attribute earns a little.
-        self._rates = {name: habits.quoted.get(name, SELDOM) for name in table}
-        self._source = {word: name for name in sorted(table, key=self._rates.__getitem__) for word in self._cells[name]}
-
-        self._free = FUNCTION_WORDS | set(habits.phrasing) | self._licensed(table)
-        earning = [word for word in self._source if self._is_quoted(word)]
-        self._unpaid = sorted({*earning, *self._free, *filter(self._is_relative, habits.vocabulary)})
+        self._source = quoting.sources(table, habits.quoted)
+        self._rates = {word: quoting.rate(habits.quoted, name, word) for word, name in self._source.items()}
+        self._free = FUNCTION_WORDS | self._licensed(table)
 
     def of(self, word: str, times: int = 1, previous: str = "") -> float:
         """The price of a word or number that follows `previous`, and is said for the first time, or the second."""
-        if self._is_guess(word, times, previous):
+        if self.doubt(word, times, previous):
             return -self.cost
         return self._earning(word) if times == 1 else 0.0
 
-    def _is_guess(self, word: str, times: int, previous: str) -> bool:
+    def doubt(self, word: str, times: int, previous: str) -> str:
+        """Why a word costs, or "" if it does not."""
         if word in self._free:
-            return False
+            return ""
         if times > 1:  # as in "Ann Lee, better known as Ann Lee"
-            return times > self._subject.get(word, times)
+            return "said again" if times > self._subject.get(word, times) else ""
         if self._is_quoted(word):
-            return self._lacks_its_preposition(word, previous)
+            return "without its usual preposition" if self._lacks_its_preposition(word, previous) else ""
         if word in self._source and word not in self._names:  # probably the wrong cell: a caption, or the goals scored
-            return True
-        return word[0].isalpha() and not self._is_relative(word)  # constraints.py sees to other numbers
+            return "from a seldom quoted cell"
+        return "guessed" if word[0].isalpha() and not self._is_relative(word) else ""  # the rules see to numbers
 
     def _is_quoted(self, word: str) -> bool:
         """Whether it is of an attribute that sentences quote."""
-        return word in self._source and self._rates[self._source[word]] >= SELDOM
+        return self._rates.get(word, 0) >= SELDOM
 
     def _earning(self, word: str) -> float:
-        return self.reward * min(self._rates[self._source[word]] / _OFTEN, 1) if self._is_quoted(word) else 0.0
+        if not self._is_quoted(word) or word not in self._cells[self._source[word]][:_EARNING_WORDS]:
+            return 0.0
+        return self.reward * min(self._rates[word] / _OFTEN, 1)
 
     def _licensed(self, table: Table) -> set[str]:
-        """The words that sentences mostly use when their table has what this one has."""
-        return {word for clue in clues_of(table) for word in self._habits.licences.get(clue, ())}
+        """The sentences' phrasing, and the words that go with this table's clues, if it has what they need."""
+        clues, habits = clues_of(table), self._habits
+        words = {word for clue in clues for word in habits.licences.get(clue, ())}.union(habits.phrasing)
+        return {word for word in words if clues.issuperset(habits.needs.get(word, ()))}
 
     def _lacks_its_preposition(self, word: str, previous: str) -> bool:
         """One who was born in Rugby is no "rugby player". But "retired" may stand anywhere."""
@@ -96,28 +102,45 @@ class Prices:
 
     def may_go_free(self, beginning: str) -> bool:
         """Whether more letters could make a word that costs nothing. If so, the search does not charge yet."""
-        return bool(terms.starting_with(beginning, self._unpaid))
+        known = terms.starting_with(beginning, self._habits.vocabulary)
+        return bool(terms.starting_with(beginning, self._unpaid)) or any(map(self._is_relative, known))
 
-    def guesses(self, sentence: str) -> list[str]:
+    @cached_property
+    def _unpaid(self) -> list[str]:
+        return sorted({*filter(self._is_quoted, self._source), *self._free})
+
+    def guesses(self, sentence: str) -> dict[str, str]:
+        """The words of a sentence that cost, each with the reason."""
         said = terms.texts(sentence)
         steps = enumerate(pairwise(["", *said]), 1)
-        return [word for n, (previous, word) in steps if self._is_guess(word, said[:n].count(word), previous)]
+        doubts = [(word, self.doubt(word, said[:n].count(word), previous)) for n, (previous, word) in steps]
+        return {word: doubt for word, doubt in doubts if doubt}
 
     def opens_a_value(self, text: str) -> bool:
         """Whether the text begins as an often quoted cell does."""
-        said = terms.texts(text)
-        openings = [cell[:2] for name, cell in self._cells.items() if cell and self._rates[name] >= _OFTEN]
+        said, rates = terms.texts(text), self._habits.quoted
+        openings = [cell[:2] for name, cell in self._cells.items() if cell and quoting.rate(rates, name) >= _OFTEN]
         return any(said[: len(opening)] == opening for opening in openings)
 
 
 def _subject_words(cells: list[list[str]]) -> dict[str, int]:
-    """How often the table has each word of its first cell. A cell that only echoes a longer one does not count."""
-    subject = set(cells[0] if cells else ())
-    distinct: list[list[str]] = []
-    for cell in sorted((cell for cell in cells if subject.intersection(cell)), key=len, reverse=True):
-        if not any(set(cell) <= set(longer) for longer in distinct):
-            distinct.append(cell)
-    return Counter(word for cell in distinct for word in cell if word in subject)
+    """How often the table has each word of its first cell. One that echoes all of it adds none, but a brand does."""
+    subject, *others = cells or [[]]
+    distinct = {tuple(cell) for cell in others if not set(subject) <= set(cell)}
+    return Counter(subject + [word for cell in distinct for word in cell if word in subject])
+
+
+def fair_reward(pairs: Sequence[Pair], habits: Habits, tokenizer: Encoding) -> float:
+    """The more the training sentences guess, the shorter caution leaves ours, and the more the table must make up.
+
+    At this reward, their words of the table earn what their guesses cost.
+    """
+    earned = paid = 0.0
+    for table, sentence in pairs:
+        prices = Prices(table, habits, tokenizer, reward=1.0)
+        paid += prices.cost * len(prices.guesses(sentence))
+        earned += sum(map(prices._earning, set(terms.texts(sentence))))
+    return round(paid / max(earned, 1), 2)
 
 
 # ---- 2. Silence ----

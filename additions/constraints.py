@@ -5,13 +5,14 @@ date of birth again as a date of death. The search therefore takes a token only 
 can still keep three rules:
 
 1. A number has the value of one in the table, and is said no more often than the table holds it.
-2. Nothing is said twice, unless the table has it twice.
-3. What the table denies, as in "cordless: not cordless", is said only after a negation.
+2. Nothing is said twice, unless the table has it twice. No word loops, and no character is left half written.
+3. What the table denies, as in "cordless: not cordless", is said only after a negation, and what it affirms is not.
 
 A sentence is read once. Each token extends the state of the tokens before it, which also adds
 up the words' prices: see caution.py.
 """
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +22,7 @@ from typing import NamedTuple
 
 from tiktoken import Encoding
 
-from additions import terms
+from additions import answers, terms
 from additions.caution import Prices
 from additions.english import FUNCTION_WORDS, NEGATIONS, NEW_CLAUSE
 from additions.terms import Term
@@ -30,7 +31,7 @@ from search import Policy
 
 _REACH = 6  # how many terms a negation covers, as in "not safe to put in the dishwasher"
 _OFFERS = 8  # of each beam, under prices: its likeliest few tokens may all be guesses
-_LOOP = re.compile(r"(\W{1,6})\1\1")  # of punctuation, as in "- - -"
+_LOOP = re.compile(r"(\W{1,6})\1\1|([^\W\d]{2,6})\2\2|([^\W\d])\3\3\3")  # "- - -", "ibobobo" or "aaaa"
 _NEW_WORD = re.compile(rb" [A-Za-z]")
 _TERM_START = re.compile(r"[0-9]+|[^\W0-9_]+")
 
@@ -42,7 +43,7 @@ class _Said(NamedTuple):
     last: tuple[str, str] = ("", "")  # its latest terms
     negated: int = 0  # how many more terms the latest negation covers
     worth: float = 0.0  # the sum of its prices
-    broken: bool = False
+    broken: tuple[str, ...] = ()  # each rule that it breaks, as the check words it
 
 
 class _State(NamedTuple):
@@ -72,18 +73,20 @@ class Rules(Policy):
         if self.top_bonus:  # one cure for short sentences is enough
             self.usual_length = 0
 
+        given = {name: answers.of_cell(name, value) for name, value in table.items()}
         # A yes, as in "cordless: cordless", holds its words once.
-        cells = [name if name.lower() == value.lower() else f"{name}: {value}" for name, value in table.items()]
-        self._text = "".join(f" {cell};" for cell in cells)
+        cells = [name if given[name] == "yes" else f"{name}: {value}" for name, value in table.items()]
+        self._text = terms.lower("".join(f" {cell};" for cell in cells))
         held = [term for term in terms.read(self._text) if term.kind != "stop"]
         self._held = _phrases([term.text for term in held])
         self._marks = {(term.text, term.mark) for term in held}
         self._backwards = {(high, low) for low, high in terms.ranges(self._text)} - self._held.keys()
 
-        denials = [name for name, value in table.items() if terms.texts(value) == terms.texts(f"not {name}")]
-        affirmed = terms.texts("; ".join(f"{name}: {table[name]}" for name in table if name not in denials))
-        self._affirmed = _phrases(affirmed) if denials else self._held
-        self._denied = {phrase for name in denials for phrase in _claims(name)} - self._affirmed.keys()
+        self._affirmed = _phrases_of({name: table[name] for name in table if given[name] != "no"})
+        self._denied = {claim for name in table if given[name] == "no" for claim in _claims(name)}
+        self._denied -= self._affirmed.keys()
+        self._undeniable = {claim for name in table if given[name] == "yes" for claim in _claims(name)}
+        self._undeniable -= _phrases_of({name: table[name] for name in table if given[name] != "yes"}).keys()
 
         free_terms = terms.read("; ".join(free))
         self._free = {term.text for term in free_terms}
@@ -111,36 +114,49 @@ class Rules(Policy):
             ids = ids[:-1]
         return ids
 
+    def broken_by(self, sentence: str) -> list[str]:
+        """How a finished sentence breaks the rules, if it does."""
+        return list(dict.fromkeys(self._read(_Said({}), sentence).broken))
+
     def kept_by(self, sentence: str) -> bool:
-        """Whether a finished sentence keeps all the rules."""
-        return not self._read(_Said({}), sentence).broken
+        return not self.broken_by(sentence)
 
     # ---- The three rules. Each judges one more term. ----
 
-    def _wrong_number(self, term: Term, times: int, last: tuple[str, str]) -> bool:
+    def _wrong_number(self, term: Term, times: int, last: tuple[str, str]) -> str:
         if term.text in self._free:
-            return False
-        other_mark = term.mark and self._marks.isdisjoint([(term.text, term.mark), (term.text, "")])  # $15 for 15%
+            return ""
+        if (term.text,) not in self._held:
+            return "number not in the table"
+        if times > self._held[(term.text,)]:
+            return "said again"
+        if term.mark and self._marks.isdisjoint([(term.text, term.mark), (term.text, "")]):  # $15 for 15%
+            return "number with another unit"
         previous = last[0] if last[1] == "to" else last[1]
-        return times > self._held[(term.text,)] or bool(other_mark) or (previous, term.text) in self._backwards
+        return "range turned round" if (previous, term.text) in self._backwards else ""
 
     def _said_again(self, counts: dict[tuple[str, ...], int], a: str, b: str, c: str) -> bool:
         """Given the latest three terms. A short word may come twice, as in "in 1948 in Omsk"."""
         held = self._held
         if counts[(c,)] > 1 and counts[(c,)] > held[(c,)] and len(c) > 3 and c not in self._free:
             return True
+        if counts[a, b, c] > max(held[a, b, c], 1):
+            return True
+        if counts[(c,)] <= held[(c,)] and (not c[0].isalpha() or b == "s"):  # 1-1, 100x100, or "Orlume's Orlume Duo"
+            return False
         if b == c and counts[b, c] > held[b, c]:  # "the the"
             return True
-        doubled = a == c and len(c) > 2  # "actor and actor"
-        return (doubled or counts[a, b, c] > 1) and counts[a, b, c] > held[a, b, c]
+        return a == c and len(c) > 2 and counts[a, b, c] > held[a, b, c]  # "actor and actor"
 
     def _negation(self, term: Term, last: tuple[str, str], negated: int) -> tuple[bool, int]:
-        """Whether the term affirms what the table denies, and how far a negation reaches after it."""
+        """Whether the term contradicts a yes or a no, and how far a negation reaches after it."""
         word, previous = term.text, last[1]
         if term.kind == "stop":  # "not cordless, foldable or light" goes on, and "No. 1" does not
             return False, negated if word == "," and (previous,) in self._denied else 0
-        if previous in NEGATIONS and (previous, word) in self._affirmed:  # a name, such as "No Fuss"
+        if previous in (*NEGATIONS, "non") and (previous, word) in self._affirmed:  # a name, such as "No Fuss"
             negated = 0
+        if (word,) in self._undeniable or (previous, word) in self._undeniable:  # "not a cordless", or "non-cordless"
+            return negated > _REACH - 3 or (previous == "non" and negated > 0), 0
         if (word,) in self._denied or (previous, word) in self._denied:
             return not negated, negated if negated < 2 else _REACH
         if word in NEGATIONS or term.mark in ("'", "’"):
@@ -155,20 +171,25 @@ class Rules(Policy):
         """What has been said once `text` follows."""
         counts, last, negated, worth, broken = said
         counts = {**counts}
-        for marks in _LOOP.findall(text):
-            broken = broken or 3 * marks not in self._text
+        if any(loop[0] not in self._text for loop in _LOOP.finditer(terms.lower(text))):
+            broken += ("repeats itself",)
+        if "\ufffd" in text and "\ufffd" not in self._text:
+            broken += ("half a character",)
         for term in terms.read(text):
-            if self._denied:
-                affirms, negated = self._negation(term, last, negated)
-                broken = broken or affirms
+            if self._denied or self._undeniable:
+                contradicts, negated = self._negation(term, last, negated)
+                if contradicts:
+                    broken += (f"contradicts the table: {term.text}",)
             if term.kind == "stop":
                 continue
             a, b, c = *last, term.text
             for phrase in (c,), (b, c), (a, b, c):
                 counts[phrase] = counts[phrase] + 1 if phrase in counts else 1
             times = counts[(c,)]
-            broken = broken or self._said_again(counts, a, b, c)
-            broken = broken or term.kind == "number" and self._wrong_number(term, times, last)
+            if term.kind == "number" and (fault := self._wrong_number(term, times, last)):
+                broken += (f"{fault}: {term.written}",)
+            elif self._said_again(counts, a, b, c):
+                broken += ("repeats itself",)
             worth += self._price(c, times, b)
             last = b, c
         return _Said(counts, last, negated, worth, broken)
@@ -184,22 +205,27 @@ class Rules(Policy):
         if _NEW_WORD.match(piece):
             before_tail, tail = whole, b""
         tail += piece
-        text = tail.decode(errors="ignore")  # a token may be half a character
+        text = tail.decode(errors="replace")  # a token may be half a character
         whole = self._read(before_tail, text)
         worth, (previous, word) = whole.worth, whole.last
-        if self._prices and worth < before_tail.worth and text[-1].isalnum() and self._prices.may_go_free(word):
-            worth -= min(
-                self._price(word, whole.counts[(word,)], previous), 0
-            )  # "Persi" is not charged on the way to "Persipura"
+        is_open = text[-1].isalnum() or text[-1] == "\ufffd"
+        if self._prices and worth < before_tail.worth and is_open and self._prices.may_go_free(word):
+            # "Persi" is not charged on the way to "Persipura".
+            worth -= min(self._price(word, whole.counts[(word,)], previous), 0)
         return _State(before_tail, tail, whole, worth)
 
     def _allows(self, ids: list[int], token: int) -> bool:
         state = self._state((*ids, token))
-        return not state.whole.broken or any(self._endings(state))
+        if not state.whole.broken:
+            return True
+        text, length = codecs.utf_8_decode(state.tail, "replace", False)  # without a character that is only begun
+        if length < len(state.tail) and not self._read(state.before_tail, text).broken:
+            return True
+        return any(self._endings(state))
 
     def _endings(self, state: _State) -> Iterator[str]:
         """What could finish the last term within the rules: after "1," that may be "000"."""
-        tail = state.tail.decode(errors="ignore").lower()
+        tail = terms.lower(codecs.utf_8_decode(state.tail, "replace", False)[0])
         for term in _TERM_START.finditer(tail):
             begun = tail[term.start() :]
             for spelling in terms.starting_with(begun, self._spellings):
@@ -216,6 +242,10 @@ class Rules(Policy):
 def _phrases(said: Sequence[str]) -> Counter[tuple[str, ...]]:
     """How often each phrase of one, two or three terms occurs."""
     return Counter(chain(zip(said), pairwise(said), zip(said, said[1:], said[2:], strict=False)))
+
+
+def _phrases_of(table: Table) -> Counter[tuple[str, ...]]:
+    return _phrases(terms.texts("; ".join(f"{name}: {value}" for name, value in table.items())))
 
 
 def _claims(name: str) -> list[tuple[str, ...]]:

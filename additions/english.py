@@ -35,7 +35,16 @@ def with_article(listed: list[list[str]]) -> str:
     """The reverse of `items`, after "a" or "an"."""
     *others, last = map(" ".join, listed)
     text = f"{', '.join(others)} and {last}" if others else last
-    return f"an {text}" if re.match("(?!eu|uni|u[k.r]|one)[aeiou]", text.lower()) else f"a {text}"
+    return f"{_article(text)} {text}"
+
+
+def mend_articles(text: str) -> str:
+    """Each "a" or "an" to suit the word that now follows it."""
+    return re.sub(r"\b(a|^A)n? (?=(\S+))", lambda found: f"{found[1]}{_article(found[2])[1:]} ", text)
+
+
+def _article(text: str) -> str:
+    return "an" if re.match(r"(?!eu|uni|u[k.rs]|one)[aeiou]|8|1[18]\b|hour|hono", text.lower()) else "a"
 
 
 def derived(word: str, other: str) -> bool:
@@ -46,4 +55,6 @@ def derived(word: str, other: str) -> bool:
 
 def akin(word: str, other: str, but: int = 2) -> bool:
     """They share four letters, and all `but` the last few of the shorter: "football" is no kin of "footnote"."""
+    if word.endswith(("less", "free")) != other.endswith(("less", "free")):  # nor "cord" of "cordless"
+        return False
     return word == other or len(commonprefix([word, other])) >= max(4, min(len(word), len(other)) - but)

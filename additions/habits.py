@@ -3,23 +3,25 @@
 Tables and sentences here are as the model reads them: see style.py.
 """
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import torch.nn.functional as F
 from tiktoken import Encoding
 from torch import Tensor
 
-from additions import english, terms
+from additions import answers, check, english, quoting, terms
 from additions.english import FUNCTION_WORDS
-from additions.style import quotes
 from data import Pair, Table
 
-SELDOM = 0.12  # if sentences quote a smaller share of an attribute's words, those cost too
 _MOSTLY = 0.75
 _ENOUGH = 5  # tables, to learn a licence from
+_LICENCE_BY_CHANCE = 1e-4  # so low, as every clue is tried with every word
+_NEED_BY_CHANCE = 0.1
 _ALIKE = 0.55  # the cosine of two embeddings: Denmark and Danish have 0.69
 
 
@@ -27,49 +29,58 @@ _ALIKE = 0.55  # the cosine of two embeddings: Denmark and Danish have 0.69
 class Habits:
     """How the training sentences use their tables. It is saved with a run."""
 
-    quoted: dict[str, float] = field(default_factory=dict)  # for each attribute, the share of its words that is said
+    quoted: quoting.Rates = field(default_factory=dict)
     leads: dict[str, list[str]] = field(default_factory=dict)  # a birth place comes after "in" or "from"
     licences: dict[str, list[str]] = field(default_factory=dict)  # "bats:" supports "baseball", "denmark" "danish"
-    phrasing: list[str] = field(default_factory=list)  # words that claim nothing, and so are always free
+    phrasing: list[str] = field(default_factory=list)  # words that claim nothing, and so are free
+    needs: dict[str, list[str]] = field(default_factory=dict)  # but "wash" only with "dishwasher safe: no"
     vocabulary: list[str] = field(default_factory=list)  # words of two or more sentences
+    reward: float = 1.0  # what a word of the table earns, see caution.fair_reward
+    alike: list[list[str]] = field(default_factory=list)  # pairs of columns that hold like values
 
 
 def clues_of(table: Table) -> set[str]:
-    """What can license a word: an attribute, marked by a colon, or a word of a value."""
+    """What can license a word: a fact about its cells, or a word of a value."""
     words = {word for value in table.values() for word in terms.texts(value) if word[0].isalpha()}
-    return {name + ":" for name in table} | words - FUNCTION_WORDS
+    return _facts(table) | words - FUNCTION_WORDS
+
+
+def _facts(table: Table) -> set[str]:
+    """Each attribute, as "cordless:", and each answer, as "cordless: no"."""
+    given = {name: answers.of_cell(name, value) for name, value in table.items()}
+    return {f"{name}:" for name in table} | {f"{name}: {answer}" for name, answer in given.items() if answer}
 
 
 def learn(pairs: Sequence[Pair], tokenizer: Encoding, embedding: Tensor, all_matter: bool = False) -> Habits:
     """If `all_matter`, as the columns that a user chose do, no attribute is quoted too seldom."""
+    quoted = quoting.learn(pairs)
+    if all_matter:
+        quoted = {name: max(rate, quoting.SELDOM) for name, rate in quoted.items()}
     sentences = Counter(word for _, sentence in pairs for word in set(terms.texts(sentence)))
     vocabulary = sorted(word for word, count in sentences.items() if count >= 2 and word[0].isalpha())
+    needs = _needs(pairs)
+    uses = _phrasing(pairs, quoted, needs)
+
     licences, phrasing = defaultdict(set), []
-    uses = _phrasing(pairs)
     for clue, word in *_implied(pairs, vocabulary), *_nationalities(tokenizer, embedding):
         if word not in uses and word != clue:
             licences[clue].add(word)
     for word, leads_to in uses.items():
-        if leads_to.count("") > (1 - _MOSTLY) * len(leads_to):
+        if leads_to.count("") > (1 - _MOSTLY) * len(leads_to) or _paraphrases(word, needs):
             phrasing.append(word)
         else:  # "weighs" leads up to a weight, so it is free only if the table has one
             for name, count in Counter(leads_to).items():
                 if name and count >= max(2, len(leads_to) / 10):
                     licences[name + ":"].add(word)
-    listed = {clue: sorted(licences[clue]) for clue in sorted(licences)}
-    return Habits(_quoted(pairs, all_matter), _leads(pairs), listed, sorted(phrasing), vocabulary)
-
-
-def _quoted(pairs: Sequence[Pair], all_matter: bool) -> dict[str, float]:
-    read: Counter[str] = Counter()
-    said: Counter[str] = Counter()
-    for table, sentence in pairs:
-        for name, places in quotes(table, sentence).items():
-            read[name] += len(set(terms.texts(table[name])))
-            said[name] += len(places)
-    # Four more words, quoted at the rate of SELDOM, keep an attribute that was seen once from an extreme.
-    quoted = {name: round((said[name] + 4 * SELDOM) / (read[name] + 4), 3) for name in read}
-    return {name: max(rate, SELDOM) for name, rate in quoted.items()} if all_matter else quoted
+    return Habits(
+        quoted=quoted,
+        leads=_leads(pairs),
+        licences={clue: sorted(licences[clue]) for clue in sorted(licences)},
+        phrasing=sorted(phrasing),
+        needs={word: needs[word] for word in sorted(uses) if word in needs},
+        vocabulary=vocabulary,
+        alike=check.alike(pairs, quoted),
+    )
 
 
 def _leads(pairs: Sequence[Pair]) -> dict[str, list[str]]:
@@ -87,25 +98,65 @@ def _leads(pairs: Sequence[Pair]) -> dict[str, list[str]]:
 
 def _implied(pairs: Sequence[Pair], vocabulary: list[str]) -> Iterator[tuple[str, str]]:
     """Each clue with the words that sentences mostly use when their table has it."""
-    having, using = defaultdict(set), defaultdict(set)  # the numbers of the pairs with each clue, and with each word
-    for n, (table, sentence) in enumerate(pairs):
-        for clue in clues_of(table):
+    clues = [clues_of(table) for table, _ in pairs]
+    # The numbers of the pairs with each clue, with each word, and with each word that is not of their table.
+    having, using, adding = defaultdict(set), defaultdict(set), defaultdict(set)
+    for n, (_, sentence) in enumerate(pairs):
+        for clue in clues[n]:
             having[clue].add(n)
         for word in terms.texts(sentence):
             using[word].add(n)
-    clues = sorted(clue for clue in having if len(having[clue]) >= _ENOUGH)
+            if word not in clues[n]:
+                adding[word].add(n)
+    kin = defaultdict(list)
+    for word in vocabulary:
+        kin[word[:4]].append(word)
+
     for word in set(vocabulary) - FUNCTION_WORDS:
-        kin = [other for other in vocabulary if other[:4] == word[:4] and english.akin(word, other)]
-        users = {n for other in kin for n in using[other]}
-        share = {clue: len(having[clue] & users) / len(having[clue]) for clue in clues}
+        users = {n for other in kin[word[:4]] if english.akin(word, other) for n in using[other]}
+        usual = len(users) / len(pairs)
+        together = Counter(chain.from_iterable(clues[n] for n in users))
+        share = {clue: count / len(having[clue]) for clue, count in together.items() if len(having[clue]) >= _ENOUGH}
         explained: set[int] = set()
-        for clue in sorted((clue for clue in clues if share[clue] >= _MOSTLY), key=lambda clue: -share[clue]):
+        for clue in sorted((clue for clue in share if share[clue] >= _MOSTLY), key=lambda clue: (-share[clue], clue)):
+            if usual >= _MOSTLY:  # most sentences use it anyway, as they do "song"
+                is_sure = clue.endswith(":")
+            else:
+                is_sure = _tail(together[clue], len(having[clue]), usual) < _LICENCE_BY_CHANCE
             # Most people with a height are footballers, but not those whom no surer clue shows to be one.
             rest = having[clue] - explained
-            is_own_form = len(having[clue] & using[word]) >= len(having[clue]) / 5  # "novella" is not "novel"
-            if len(rest & users) + 1 >= _MOSTLY * len(rest) and is_own_form:
+            is_own_form = len(having[clue] & adding[word]) >= len(having[clue]) / 5  # "novella" is not "novel"
+            if is_sure and is_own_form and len(rest & users) + 1 >= _MOSTLY * len(rest):
                 explained |= having[clue]
                 yield clue, word
+
+
+def _tail(k: int, n: int, p: float) -> float:
+    """The chance of k or more in n, if each has the chance p."""
+    ways = [math.lgamma(n + 1) - math.lgamma(i + 1) - math.lgamma(n - i + 1) for i in range(k, n + 1)]  # their logs
+    return sum(math.exp(log + i * math.log(p) + (n - i) * math.log(1 - p)) for i, log in enumerate(ways, k))
+
+
+def _needs(pairs: Sequence[Pair]) -> dict[str, list[str]]:
+    """For each word that sentences add, what all their tables had, where chance would hardly give that."""
+    having: Counter[str] = Counter()
+    uses = defaultdict(list)
+    for table, sentence in pairs:
+        facts = _facts(table)
+        having.update(facts)
+        for word in set(terms.texts(sentence)) - set(terms.texts(" ".join(table.values()))):
+            uses[word].append(facts)
+    needs = {}
+    for word, tables in uses.items():
+        chance = {fact: (having[fact] / len(pairs)) ** len(tables) for fact in set.intersection(*tables)}
+        if len(tables) >= 3 and min(chance.values(), default=1) < _NEED_BY_CHANCE:
+            needs[word] = sorted(fact for fact in chance if chance[fact] < _NEED_BY_CHANCE)
+    return needs
+
+
+def _paraphrases(word: str, needs: dict[str, list[str]]) -> bool:
+    """Whether the word is the sentences' way to say a yes or a no, as "corded" is."""
+    return any(not fact.endswith(":") for fact in needs.get(word, ()))
 
 
 def _nationalities(tokenizer: Encoding, embedding: Tensor) -> Iterator[tuple[str, str]]:
@@ -126,7 +177,7 @@ def _nationalities(tokenizer: Encoding, embedding: Tensor) -> Iterator[tuple[str
         yield proper[names[n]], proper[adjectives[closest[n]]]
 
 
-def _phrasing(pairs: Sequence[Pair]) -> dict[str, list[str]]:
+def _phrasing(pairs: Sequence[Pair], quoted: quoting.Rates, needs: dict[str, list[str]]) -> dict[str, list[str]]:
     """The words that sentences add to their tables, but hardly as a name or in a description of something.
 
     For each use of such a word, the attribute that it leads up to, or "".
@@ -135,10 +186,10 @@ def _phrasing(pairs: Sequence[Pair]) -> dict[str, list[str]]:
     uses = defaultdict(list)
     for table, sentence in pairs:
         claimed = terms.texts(english.descriptions(sentence))
-        source = {word: name for name, value in reversed(table.items()) for word in terms.texts(value)}
+        source = quoting.sources(table, quoted)
         said = [word for word in terms.texts(sentence) if word not in FUNCTION_WORDS]
         for word, following in zip(said, [*said[1:], ""], strict=False):
             if word.isalpha() and len(word) > 1 and word not in source:
                 uses[word].append(source.get(following, ""))
-                claims[word] += word in claimed
+                claims[word] += word in claimed and not _paraphrases(word, needs)
     return {word: leads for word, leads in uses.items() if len(leads) >= 2 and claims[word] < len(leads) / 2}

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from additions import quoting, terms
 from data import Pair, Table
 
 _WORD = r"\w\.(?= )|\w+(?:[-'’.,/:]\w+)*|\S"  # an initial, a word or number, or a mark
@@ -19,12 +20,10 @@ def make(sentences: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
     return [Pair(guesser.table(sentence), sentence) for sentence in sentences]
 
 
-def _attributes(table: Table, words: Sequence[str]) -> list[str]:
-    """For each word of a sentence, the attribute that it comes from, if a third of that value is quoted."""
-    values = {name: {w for w in re.findall(_WORD, value) if w[0].isalnum()} for name, value in table.items()}
-    share = {name: len(value.intersection(words)) / (len(value) + 1) for name, value in values.items()}
-    quoted = sorted((name for name in values if share[name] >= 1 / 3), key=share.__getitem__, reverse=True)
-    return [next((name for name in quoted if word in values[name]), _ADDED) for word in words]
+def _attributes(table: Table, words: Sequence[str], rates: quoting.Rates) -> list[str]:
+    """For each word of a sentence, the attribute that it comes from."""
+    source = quoting.sources(table, rates)
+    return [next((source[term] for term in terms.texts(word) if term in source), _ADDED) for word in words]
 
 
 class TableGuesser:
@@ -32,7 +31,8 @@ class TableGuesser:
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
         sentences = [re.findall(_WORD, sentence) for _, sentence in pairs]
-        labels = [_attributes(table, words) for (table, _), words in zip(pairs, sentences, strict=True)]
+        rates = quoting.learn(pairs)
+        labels = [_attributes(table, words, rates) for (table, _), words in zip(pairs, sentences, strict=True)]
 
         # With no part-of-speech tagger, a function word is one that sentences often add to their tables.
         # A name is never one: the model would learn to say "American" of anybody.

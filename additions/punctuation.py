@@ -3,7 +3,8 @@
 import re
 
 _BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
-_OPENING = r"""([(\[{“‘„«]|(?<![^\s(\[])["']|(?<=\w)[/–—])"""  # ordinary text puts no space after these
+_OPENING = r"""[(\[{“‘„«]|(?<![^\s(\[])["']|(?<=\w)[/–—]"""  # ordinary text puts no space after these
+_HYPHEN = r"(?<=\w)[-×]|(?<=[0-9])x(?= *[0-9])"  # nor in 3-1 or 60x60
 
 
 def tokenise(text: str) -> str:
@@ -28,12 +29,26 @@ def detokenise(text: str) -> str:
     return text.replace("`` ", '" ').replace(" -- ", " – ")
 
 
-def space_openings(text: str) -> str:
-    return re.sub(_OPENING + r"(?=\w)", r"\1 ", text)
+def space_openings(text: str, hyphens: bool) -> str:
+    """A mark that had a space, as in "w/ bowl", gets a second one. So the text can be put back as it was."""
+    return re.sub(f"({_opening(hyphens)})(?= ?\\w)", r"\1 ", text)
 
 
-def unspace_openings(text: str) -> str:
-    return re.sub(_OPENING + r" (?=\w)", r"\1", text)
+def unspace_openings(text: str, hyphens: bool) -> str:
+    return re.sub(f"({_opening(hyphens)}) (?= ?\\w)", r"\1", text)
+
+
+def _opening(hyphens: bool) -> str:
+    return f"{_OPENING}|{_HYPHEN}" if hyphens else _OPENING
+
+
+def mend(text: str) -> str:
+    """Without WikiBio's debris. It lost the foreign spellings from its brackets, and kept the marks between them."""
+    opening, closing = r"(\(|-lrb-)", r"(\)|-rrb-)"
+    text = re.sub(rf"{opening}( [,;:])+(?= )", r"\1", text)  # ( ; born
+    text = re.sub(rf"( [,;:])+ {closing}", r" \2", text)  # 1950 ; )
+    text = re.sub(rf" {opening} {closing}", "", text)
+    return re.sub(r"( [,;:])( [,;])+(?= )", r"\1", text)
 
 
 def escape(text: str) -> str:

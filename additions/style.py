@@ -4,7 +4,7 @@ A Style is learned from the training pairs. docs/recipe.md gives what each chang
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -14,12 +14,13 @@ from statistics import fmean
 
 from tiktoken import Encoding
 
-from additions import punctuation, terms
+from additions import answers, punctuation, quoting, terms
 from data import Pair, Table
 
 _MONTHS = "January February March April May June July August September October November December".split()
 _ISO_DATE = r"(?<![\w-])(1\d{3}|2[01]\d\d)-(\d\d)-(\d\d)(?:[T ]00:00:00)?(?![\w-])"
-_YES, _NO = ("yes", "true", "y"), ("no", "false", "n")
+_MONTH = "|".join(month[:3] for month in _MONTHS)
+_DATE = re.compile(rf"(\b\d\d?\w* )?\b({_MONTH})[a-z]*( ?\.)?( \d\d?(st|nd|rd|th)?\b)?(( ?,)? \d{{4}})?", re.IGNORECASE)
 _SHORT_TABLE = 35  # words, on average; shorter tables are cheap enough to read whole
 _WORTH_READING = 0.04  # words quoted for each word read
 _SHORTENED_TO = 3  # words
@@ -40,6 +41,8 @@ class Style:
     shortened: list[str] = field(default_factory=list)  # those of which it reads three words
     ranked: list[str] = field(default_factory=list)  # the order in which it reads them
     yes_or_no: list[str] = field(default_factory=list)  # "cordless: no" is read as "cordless: not cordless"
+    marks: dict[str, dict[str, bool]] = field(default_factory=dict)  # a column's own ways to say so
+    spaced_hyphens: bool = False  # "3-1" is read and written as "3- 1", whose " 1" can be copied
     spelled_dates: bool = False  # "2022-03-14" is read as "14 March 2022"
     detokenised: bool = False  # "rome , italy" is read and written as "rome, italy"
     # What the training sentences say without their tables
@@ -49,21 +52,33 @@ class Style:
     def _unspaced(self) -> dict[str, str]:
         return {name.replace(" ", ""): name for name in self.attributes}
 
+    @cached_property
+    def _column(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.attributes)}
+
+    @cached_property
+    def _rank(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.ranked)}
+
+    @cached_property
+    def _rare(self) -> set[str]:
+        return {*self.skipped, *self.shortened}
+
     def table(self, table: Table) -> Table:
         """{"birthplace": "Turin, Italy"} becomes {"birth place": "turin , italy"} for WikiBio."""
         renamed: Table = {}
         for name, value in table.items():
-            if name not in self.attributes:
+            if name not in self._column:
                 name = self._unspaced.get(name.replace(" ", ""), name)
             renamed[name] = f"{renamed[name]}, {value}" if name in renamed else value
         if self.ordered:
-            renamed = _in_order(renamed, self.attributes)
+            renamed = _in_order(renamed, self._column)
         return {name: self.text(value) for name, value in renamed.items()}
 
     def text(self, text: str) -> str:
         if self.tokenised:
             text = self._escape(punctuation.tokenise(text))
-        return text.lower() if self.lower else text
+        return terms.lower(text) if self.lower else text
 
     def reference(self, sentence: str) -> str:
         """A gold sentence is rewritten only if it is plainly in another style."""
@@ -75,44 +90,49 @@ class Style:
         """What the model reads of a pair. `from_model` undoes the changes to the sentence."""
         table = self.table(table)
         if self.skipped:
-            kept = {name: value for name, value in _without_echoes(table).items() if name not in self.skipped}
+            kept = {name: value for name, value in quoting.without_echoes(table).items() if name not in self._rare}
             table = kept or table
         if self.ranked:
-            unseen = [name for name in table if name not in self.ranked]
-            table = _in_order(table, [name for name in self.ranked + unseen if name not in self.shortened])
+            usual = {name: value for name, value in table.items() if name not in self._rare}
+            table = _in_order(usual, self._rank) | table
         cells = {name: self._natural(self._cell(name, value), tokenizer) for name, value in table.items()}
         return cells, self._natural(sentence, tokenizer)
 
     def from_model(self, text: str) -> str:
         if self.recased:
-            text = text.lower()
+            text = terms.lower(text)
         if self.detokenised:
             text = punctuation.tokenise(punctuation.detach_full_stop(text))
-        text = self._escape(text)
-        return text if self.tokenised else punctuation.unspace_openings(text)
+        if not self.tokenised:
+            text = punctuation.unspace_openings(text, self.spaced_hyphens)
+        return self._escape(text)
 
     def _cell(self, name: str, value: str) -> str:
         """A value in the words that a sentence would use for it."""
-        if name in self.yes_or_no and value.lower() in _YES:
-            return name
-        if name in self.yes_or_no and value.lower() in _NO:
-            return f"not {name}"
+        answer = self._marks(name).get(value.lower())
+        if answer is not None:
+            return name if answer else f"not {name}"
         if self.spelled_dates:
             value = re.sub(_ISO_DATE, _spell_date, value)
-        if name in self.shortened:
-            value = " ".join(value.split()[:_SHORTENED_TO])
-        return value
+        return _shorten(value) if self.shortened and name in self._rare else value
+
+    def _marks(self, name: str) -> dict[str, bool]:
+        """The values of this column that mean yes or no."""
+        if name in self.yes_or_no:
+            return answers.MARKS | self.marks.get(name, {})
+        is_new = self.ranked and name not in self._column
+        return answers.SURE_MARKS if is_new else {}
 
     def _natural(self, text: str, tokenizer: Encoding) -> str:
         """Closer to what GPT-2 was trained on, and with the same tokens for a word wherever it stands."""
         if self.tokenised:
             text = punctuation.unescape(text)
         else:  # GPT-2 has other ids for a word without a space before it
-            text = punctuation.space_openings(text)
+            text = punctuation.space_openings(text, self.spaced_hyphens)
         if self.detokenised:
             text = punctuation.detokenise(text)
         if self.recased:
-            text = re.sub(r"(?<![\w'])\w+", lambda word: _recase(word[0], tokenizer), text.lower())
+            text = re.sub(r"(?<![\w'])\w+", lambda word: _recase(word[0], tokenizer), terms.lower(text))
         return text
 
     def _escape(self, text: str) -> str:
@@ -128,7 +148,7 @@ def learn(
     capitals = [letter for letter in everything if letter.isupper()]  # WikiBio kept a few, all beyond ASCII
     lower = not re.search("[A-Z]", everything) and len(capitals) <= len(everything) / 500
     spaced_marks, joined_marks = re.findall(r" [.,](?!\S)", text), re.findall(r"\S[.,](?!\S)", text)
-    order = _column_order(pairs)
+    order, rates = _column_order(pairs), quoting.learn(pairs)
     how = Style(
         lower=lower,
         recased=lower and recase,
@@ -136,18 +156,21 @@ def learn(
         escaped="-lrb-" in text,
         ordered=bool(order),
         attributes=order or sorted({name for table, _ in pairs for name in table}),
-        skipped=_rarely_quoted(pairs) if skip else [],
-        shortened=_rarely_quoted(pairs) if shorten else [],
+        skipped=_rarely_quoted(pairs, rates) if skip else [],
+        shortened=_rarely_quoted(pairs, rates) if shorten else [],
         free=_free_terms(pairs),
     )
     if not natural:
         return how
+    marks = answers.learn(pairs)
+    quotes_iso_dates = re.sub(_ISO_DATE, _spell_date, text) != text  # such sentences need them as they are
     return replace(
         how,
-        ranked=_spoken_order(pairs),
-        yes_or_no=[name for name in how.attributes if _is_yes_or_no(name, pairs)],
-        spelled_dates=re.sub(_ISO_DATE, _spell_date, text)
-        == text,  # sentences that quote such dates need them as they are
+        ranked=_spoken_order(pairs, rates),
+        yes_or_no=list(marks),
+        marks={name: own for name, own in marks.items() if own},
+        spaced_hyphens=True,
+        spelled_dates=not quotes_iso_dates,
         detokenised=how.tokenised,
     )
 
@@ -160,16 +183,15 @@ def _spell_date(found: re.Match[str]) -> str:
     return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
 
 
-def _is_yes_or_no(name: str, pairs: Sequence[Pair]) -> bool:
-    """Judged by the column and not by the cell, since there is a band called Yes."""
-    values = [table[name].lower() for table, _ in pairs if name in table]
-    answers = [value for value in values if value in _YES + _NO]
-    return len(answers) > len(values) / 2
+def _shorten(value: str) -> str:
+    """Its first words, and the rest of a date that they begin."""
+    end = len(" ".join(value.split()[:_SHORTENED_TO]))
+    return value[: max([end, *(found.end() for found in _DATE.finditer(value) if found.start() < end)])]
 
 
-def _in_order(table: Table, names: Sequence[str]) -> Table:
-    """The attributes of `names` first, and then the rest."""
-    return {name: table[name] for name in names if name in table} | table
+def _in_order(table: Table, places: dict[str, int]) -> Table:
+    """The attributes that have a place first, and then the rest."""
+    return {name: table[name] for name in sorted(table, key=lambda name: places.get(name, len(places)))}
 
 
 def _column_order(pairs: Sequence[Pair]) -> list[str]:
@@ -199,49 +221,32 @@ def _recase(word: str, tokenizer: Encoding) -> str:
     return word if usually_small or capital.lower() != word else capital
 
 
-def _without_echoes(table: Table) -> Table:
-    """An infobox gives its subject's name up to three times."""
-    first = next(iter(table.values()), None)
-    return {name: value for i, (name, value) in enumerate(table.items()) if i == 0 or value != first}
-
-
-def quotes(table: Table, sentence: str) -> dict[str, list[int]]:
-    """For each attribute, the places in the sentence of the words that come from it."""
-    said = terms.words(sentence)
-    unclaimed = set(said)
-    values = {name: set(terms.words(value)) for name, value in _without_echoes(table).items()}
-    share = {name: len(words & unclaimed) / max(len(words), 1) for name, words in values.items()}
-    places = {}
-    for name in sorted(values, key=share.__getitem__, reverse=True):  # a word goes to the value quoted most fully
-        places[name] = [said.index(word) for word in values[name] & unclaimed]
-        unclaimed -= values[name]
-    return places
-
-
-def _rarely_quoted(pairs: Sequence[Pair]) -> list[str]:
+def _rarely_quoted(pairs: Sequence[Pair], rates: quoting.Rates) -> list[str]:
     """Half of an infobox, such as images and goals scored, is never mentioned, and costs half the time."""
     read: Counter[str] = Counter()
-    quoted: Counter[str] = Counter()
-    for table, sentence in pairs:
-        for name, places in quotes(table, sentence).items():
-            read[name] += len(terms.words(table[name])) + 2  # the attribute's name is read too
-            quoted[name] += len(places)
+    quoted: dict[str, float] = defaultdict(float)
+    for table, _ in pairs:
+        for name, value in quoting.without_echoes(table).items():
+            words = terms.texts(value)
+            read[name] += len(words) + 2  # the attribute's name is read too
+            quoted[name] += sum(quoting.rate(rates, name, word) for word in set(words))
     if read.total() <= _SHORT_TABLE * len(pairs):
         return []
-    # A quarter of a word is the benefit of the doubt for an attribute seen once.
-    return sorted(name for name in read if quoted[name] + 0.25 < _WORTH_READING * read[name])
+    return sorted(name for name in read if quoted[name] < _WORTH_READING * read[name])
 
 
-def _spoken_order(pairs: Sequence[Pair]) -> list[str]:
+def _spoken_order(pairs: Sequence[Pair], rates: quoting.Rates) -> list[str]:
     """The attributes as sentences tend to say them. Those never said come last, where a long table is cut."""
-    places: dict[str, list[int]] = {}
+    places: dict[str, list[int]] = defaultdict(lambda: [_LATE])
     longest: Counter[str] = Counter()
     for table, sentence in pairs:
-        quoted = quotes(table, sentence)
+        said = terms.texts(sentence)
+        for word, name in quoting.sources(quoting.without_echoes(table), rates).items():
+            if word in said:
+                places[name].append(said.index(word))
         for name, value in table.items():
-            places.setdefault(name, [_LATE]).extend(quoted.get(name, []))
             longest[name] = max(longest[name], len(value))
-    return sorted(places, key=lambda name: (fmean(places[name]), longest[name]))
+    return sorted(longest, key=lambda name: (fmean(places[name]), longest[name]))
 
 
 def _free_terms(pairs: Sequence[Pair]) -> list[str]:

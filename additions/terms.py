@@ -13,7 +13,7 @@ _TERM = re.compile(
     (?P<sign> (?<![\w)%°'"-]) (?<![0-9][ ]) [-−–] )?            # but not the dash of 1929-1932, or of KX-51
     (?: (?P<before> {_CURRENCY} ) [ ]? )?
     (?P<digits>
-        (?: [0-9]+ (?: [ -](?=[0-9]) | (?=[ ]?[¼-¾⅐-⅞]) ) )? {_FRACTION.replace(" ", "[ ]")}
+        (?: [0-9]+ (?: (?:[ ]|-[ ]?)(?=[0-9]) | (?=[ ]?[¼-¾⅐-⅞]) ) )? {_FRACTION.replace(" ", "[ ]")}
       | [1-9][0-9]{{0,2}} (?: [ \xa0\u202f] [0-9]{{3}} (?![0-9]) )+ (?: [.,][0-9]+ )?   # 1 200
       | [0-9]+ (?: [.,:][0-9]+ )*
       | (?<![\w.)]) \.[0-9]+
@@ -34,9 +34,13 @@ class Term(NamedTuple):
     written: str
 
 
+def lower(text: str) -> str:
+    return text.replace("İ", "i").lower()  # Python would leave its dot behind, as a character of its own
+
+
 @lru_cache(maxsize=2**14)
 def read(text: str) -> tuple[Term, ...]:
-    text = re.sub("-[lr][rsc]b-", " ", text.lower())  # WikiBio's brackets
+    text = re.sub("-[lr][rsc]b-", " ", lower(text))  # WikiBio's brackets
     found = []
     for sign, before, digits, after, apostrophe, word, stop in _TERM.findall(text):
         if digits:
@@ -84,8 +88,3 @@ def spellings(term: Term) -> set[str]:
 def starting_with(beginning: str, ordered: list[str]) -> list[str]:
     """The items of a sorted list that go on from `beginning`."""
     return ordered[bisect_left(ordered, beginning + "\0") : bisect_left(ordered, beginning + "\U0010ffff")]
-
-
-def words(text: str) -> list[str]:
-    text = re.sub("-[lr][rsc]b-", " ", text.lower())  # WikiBio's brackets
-    return [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text)]

@@ -9,6 +9,7 @@ from itertools import accumulate, groupby
 import torch
 from tiktoken import Encoding
 
+from additions import terms
 from data import collate
 from experiment.run import Run
 from model import mixture
@@ -33,7 +34,7 @@ class Step:
     from_table: list[tuple[str, float]]  # the pointer's best candidates
     from_vocabulary: list[tuple[str, float]]  # the generator's
     piece: str = ""  # its bytes, as \xe5\x8c, if they are not whole characters
-    guessed: bool = False  # it is in a word that the table does not support, for which the search paid a price
+    doubt: str = ""  # why the search paid a price for its word, as the check says it
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Trace:
     steps: list[Step]  # the last is the end token
 
     def marked(self) -> str:
-        """The sentence, with [brackets] around the words that were mostly copied, and {braces} around guesses."""
+        """The sentence, with [brackets] around the words that were mostly copied, and {braces} around doubts."""
         text = ""
         for marks, steps in groupby(self.steps[:-1], key=_marks):
             phrase = "".join(step.token for step in steps)
@@ -70,13 +71,14 @@ class Trace:
             token = step.piece or step.token
             row = f"  {token!r:15} {step.p_copy:6.2f} {step.share:6.2f}  {looks:35} {offer:23} {generated}"
             lines.append(printable(row))
-        if any(step.guessed for step in self.steps):
-            lines.append("  A word in {braces} is guessed: the table does not support it.")
+        for doubt, steps in groupby(self.steps, key=lambda step: step.doubt):
+            if doubt:
+                lines.append(printable(f"  {{{''.join(step.token for step in steps).strip()}}}: {doubt}"))
         return "\n".join(lines)
 
 
 def _marks(step: Step) -> str:
-    if step.guessed:
+    if step.doubt:
         return "{}"
     return "[]" if step.share > 0.5 else ""
 
@@ -118,7 +120,7 @@ def trace(run: Run, table: Record, sentence: str | None = None) -> Trace:
 
     S, texts = len(example.table), labels(example.sentence, run.tokenizer)
     said = run.text(example.sentence[:-1])
-    guessed = _tokens_of(run.guesses(table, said), texts)
+    doubts = _doubts(run.guesses(table, said), texts)
     steps = [
         Step(
             token=shown(texts[t]),
@@ -131,7 +133,7 @@ def trace(run: Run, table: Record, sentence: str | None = None) -> Trace:
             from_table=best(p_table[0, t]) if S else [],
             from_vocabulary=best(output.log_p_vocab[0, t].exp()),
             piece=spelled(word) if spelled(word) != run.tokenizer.decode([word]) else "",
-            guessed=guessed[t],
+            doubt=doubts[t],
         )
         for t, word in enumerate(example.sentence)
     ]
@@ -139,12 +141,15 @@ def trace(run: Run, table: Record, sentence: str | None = None) -> Trace:
     return Trace(said, [*map(shown, labels(example.table, run.tokenizer))], fields, steps)
 
 
-def _tokens_of(words: list[str], texts: list[str]) -> list[bool]:
-    """Whether each token is a part of one of the words, where the sentence last says it."""
-    sentence = "".join(texts[:-1]).lower()
-    places = [[*re.finditer(rf"(?<![^\W\d]){re.escape(word)}(?![^\W\d])", sentence)][-1:] for word in words]
-    ends = accumulate(map(len, texts))
-    return [any(found.start() < end <= found.end() for last in places for found in last) for end in ends]
+def _doubts(reasons: dict[str, str], texts: list[str]) -> list[str]:
+    """For each token, the reason of the word that it is a part of, where the sentence last says that word."""
+    sentence, doubts = terms.lower("".join(texts[:-1])), [""] * len(texts)
+    for word, reason in reasons.items():
+        for found in [*re.finditer(rf"(?<![^\W\d]){re.escape(word)}(?![^\W\d])", sentence)][-1:]:
+            for t, end in enumerate(accumulate(map(len, texts))):
+                if found.start() < end <= found.end():
+                    doubts[t] = reason
+    return doubts
 
 
 def page(traces: Sequence[Trace]) -> str:

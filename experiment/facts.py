@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from additions.terms import read, words
+from additions.terms import read
 from bleu import ngrams
 from data import Table
 from experiment.corpus import Case
@@ -18,24 +18,15 @@ _TERM = r"[0-9]+(?:[.,][0-9]+)*|[^\W0-9_]+"
 _STEM = 5  # words that share this many first letters support each other: indonesia, indonesian
 
 
+def words(text: str) -> list[str]:
+    text = re.sub("-[lr][rsc]b-", " ", text.lower())  # WikiBio's brackets
+    return [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text)]
+
+
 def terms(text: str) -> list[str]:
     """Words and whole numbers: 1,200.50 is one term, where `words` sees three. Leading zeros are dropped."""
     text = re.sub("-[lr][rsc]b-", " ", text.lower())
     return [re.sub("^0+(?=[0-9])", "", term) for term in re.findall(_TERM, text)]
-
-
-def is_number(term: str) -> bool:
-    return "0" <= term[0] <= "9"
-
-
-def table_terms(table: Table) -> list[str]:
-    return terms(" ".join(f"{name} {value}" for name, value in table.items()))
-
-
-def overused(said: Sequence[str], held: Sequence[str]) -> list[str]:
-    """The terms that are said more often than the table holds them. A word may be said once, and a short one freely."""
-    extra = Counter(said) - Counter(held)
-    return [term for term in extra if is_number(term) or len(term) > 3 and said.count(term) > 1]
 
 
 def stutters(said: Sequence[str], held: Sequence[str]) -> list[tuple[str, ...]]:
@@ -65,13 +56,9 @@ def unsupported(table: Table, sentence: str, common: Collection[str]) -> list[st
     ]
 
 
-def _subject(table: Table) -> str:
-    return table.get("name") or next(iter(table.values()), "")
-
-
 def has_name(table: Table, sentence: str) -> bool:
     """Whether the subject is spelled exactly: the attribute "name", or else the table's first value."""
-    name = _subject(table)
+    name = table.get("name") or next(iter(table.values()), "")
     return bool(name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sentence))
 
 
@@ -94,14 +81,8 @@ def number_faults(table: Table, sentence: str, free: Collection[str] = ()) -> li
 def repeats(table: Table, sentence: str) -> bool:
     """Whether the sentence stutters, or says three words twice even if its table does too."""
     said = terms(sentence)
-    return bool(stutters(said, table_terms(table))) or any(times > 1 for times in ngrams(said, 3).values())
-
-
-def names_subject(table: Table, sentence: str) -> bool:
-    """In full, as one of the table's cells does: "James Bannister" will do for "Jimmy Bannister"."""
-    subject = {word for word in words(_subject(table)) if not word.isdigit()} or set(words(_subject(table)))
-    cells = [set(words(value)) for value in table.values()]
-    return not subject or any(cell & subject and cell <= set(words(sentence)) for cell in cells)
+    held = terms(" ".join(f"{name} {value}" for name, value in table.items()))
+    return bool(stutters(said, held)) or any(times > 1 for times in ngrams(said, 3).values())
 
 
 def count(cases: Sequence[Case], sentences: Sequence[Sequence[str]], free: Collection[str] = ()) -> dict[str, float]:

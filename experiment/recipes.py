@@ -37,11 +37,12 @@ class Settings:
     new_learning_rate: float = 3e-4  # for all other layers
     schedule: bool = False  # warm up, then decay to zero
     pseudo_pairs: int = 1500  # the most sentences of --unpaired that are trained on
+    short_pairs: float = 0.0  # the chance that a pair is also shown with fewer cells and a shorter sentence
     # Decoding
     beams: int = 1
     usual_length: int = 0  # in tokens, see search.Policy; 0 takes it from the training sentences
     constrain: bool = False  # keep the rules of additions/constraints.py, and the prices
-    reward: float = 0.0  # the most that a word of the table adds to log P
+    reward: float = 0.0  # what a word of the table adds to log P, in units of what the pairs suggest
     caution: float = 0.0  # how much a guess costs. Above 0, training also shows sentences without their guesses
     veto: bool = False  # what the switch copies must also make sense to the generator
 
@@ -81,10 +82,10 @@ def choose(
     if recipe != "paper":
         settings = _for_its_generator(settings, layers)
     if recipe == "default" and model.endswith("gpt2"):  # these were measured with a pre-trained GPT-2 alone
-        settings = replace(settings, window=6, beams=4, reward=1.3, caution=1.0, veto=True)
+        settings = replace(settings, window=6, short_pairs=0.75, beams=4, reward=1.0, caution=1.0, veto=True)
         power = 0.2  # it soon knows a few pairs by heart
-    if own_pairs:  # a user chose their columns, so each is read whole. The reward would misplace their numbers
-        settings = replace(settings, shorten=False, reward=0.0)
+    if own_pairs:  # a user chose their columns, so each is read whole
+        settings = replace(settings, shorten=False)
     if not settings.has_switch:
         settings = replace(settings, copy_weight=0.0, generator_weight=0.0)
     return replace(settings, epochs=math.ceil(settings.epochs * (200 / shots) ** power))
@@ -102,7 +103,7 @@ def _for_its_generator(settings: Settings, layers: int) -> Settings:
 
 
 _LEAST = {"hidden": 1, "epochs": 1, "batch_size": 1, "beams": 1}
-_MOST = {"seed": 2**63 - 1, "hidden": 10_000, "window": 1000, "dropout": 1, "beams": 100}
+_MOST = {"seed": 2**63 - 1, "hidden": 10_000, "window": 1000, "dropout": 1, "short_pairs": 1, "beams": 100}
 
 
 def check(settings: Settings, place: str) -> None:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from tiktoken import Encoding
 
-from additions import caution
+from additions import caution, check, terms
 from additions.caution import Prices
 from additions.constraints import Rules
 from additions.habits import Habits
@@ -19,7 +20,6 @@ from baselines import templates
 from baselines.control import FixedSwitch
 from baselines.pivot import Pivot
 from data import MAX_CONTEXT, MAX_SENTENCE, Example, Pair, Table, collate, encode
-from experiment import facts
 from experiment.corpus import Source
 from experiment.recipes import Settings
 from experiment.variants import Variant
@@ -112,20 +112,34 @@ class Run:
         return [self.text(ids) for ids in self._write(tables)]
 
     def review(self, records: Sequence[Record]) -> list[Reviewed]:
-        """The sentences of `describe`, each with the reasons to check it."""
+        """The sentences of `describe`, each with its check, and with what only its writer could doubt."""
         tables = clean_all(records)
-        described = zip(tables, self.describe(tables), strict=True)
-        return [Reviewed(sentence, self.check(table, sentence)) for table, sentence in described]
+        if self.settings.model == "template":
+            described = zip(tables, self.describe(tables), strict=True)
+            return [Reviewed(sentence, self.check(table, sentence)) for table, sentence in described]
+        written = self._write(tables)
+        reviewed = []
+        for table, ids, swaps in zip(tables, written, self._swaps(tables, written), strict=True):
+            sentence = self.text(ids)
+            doubts = self._doubts(table, sentence) + self._unsure(table, ids) + swaps
+            reviewed.append(Reviewed(sentence, "; ".join(doubts)))
+        return reviewed
 
     def check(self, table: Table, sentence: str) -> str:
+        """Why a sentence is doubtful, whoever wrote it."""
         return "; ".join(self._doubts(table, sentence))
 
-    def guesses(self, table: Table, sentence: str) -> list[str]:
-        """The words of a sentence that caution.py would charge for."""
+    def guesses(self, table: Table, sentence: str) -> dict[str, str]:
+        """The words of a sentence that caution.py would charge for, each with the reason."""
         if self.habits == Habits():  # nothing is known of the training sentences
-            return []
-        table, sentence = self.as_read(Pair(table, sentence))
-        return list(dict.fromkeys(self.prices(table).guesses(sentence)))
+            return {}
+        table, sentence = self._whole.for_model(table, sentence, self.tokenizer)
+        return self.prices(table).guesses(sentence)
+
+    @cached_property
+    def _whole(self) -> Style:
+        """A sentence is checked against all of its table, and not only what the model reads."""
+        return replace(self.style, skipped=[], shortened=[])
 
     def _fill_template(self, table: Table) -> str:
         sentence = templates.fill(self.source.domain, self.style.table(table))
@@ -146,17 +160,34 @@ class Run:
     def _doubts(self, table: Table, sentence: str) -> list[str]:
         if not sentence:
             return ["no sentence"]
-        read, said = self.style.for_model(table, sentence, self.tokenizer)
-        doubts = [f"guessed: {word}" for word in self.guesses(table, sentence)]
-        doubts += [f"number not in the table: {number}" for number in facts.number_faults(read, said, self.style.free)]
-        if not facts.names_subject(read, said):
-            doubts.append("name missing")
-        if facts.repeats(read, said):
-            doubts.append("repeats itself")
-        if re.search(r"\b(an?|the|and|of|for|with|from|by)\W*$", sentence):
-            doubts.append("may be unfinished")
+        read, said = self._whole.for_model(table, sentence, self.tokenizer)
+        doubts = [f"{reason}: {word}" for word, reason in self.guesses(table, sentence).items()]
+        doubts += Rules(read, self.style.free, self.tokenizer).broken_by(said)
+        doubts += check.of_form(read, said)
         if self.network and self.encode(table).cut:
             doubts.append("table cut")
+        return list(dict.fromkeys(doubts))
+
+    def _unsure(self, table: Table, ids: list[int]) -> list[str]:
+        ids = [*ids, self.tokenizer.eot_token]
+        batch = collate([self.encode(table)._replace(sentence=ids, alignment=[-1] * len(ids))]).to(self.device)
+        with torch.no_grad(), hardware.mixed_precision(self.device):
+            log_p = self.model.eval()(batch).log_p(batch.targets[..., None])  # (1, T, 1)
+        doubts = check.unsure(self.tokenizer.decode_tokens_bytes(ids), log_p.exp().flatten().tolist())
+        return [doubt.lower() if self.style.lower else doubt for doubt in doubts]
+
+    def _swaps(self, tables: Sequence[Table], written: Sequence[list[int]]) -> list[list[str]]:
+        """For each table, the like cells that the model does not tell apart: exchanged, they give the same sentence."""
+        doubts: list[list[str]] = [[] for _ in tables]
+        for a, b in self.habits.alike:
+            swapped = {}
+            for i, table in enumerate(map(self.style.table, tables)):
+                said = set(terms.texts(self.text(written[i])))
+                if a in table and b in table and said.intersection(terms.texts(f"{table[a]}; {table[b]}")):
+                    swapped[i] = table | {a: table[b], b: table[a]}
+            for i, ids in zip(swapped, self._write(list(swapped.values())), strict=True):
+                if ids == written[i]:
+                    doubts[i].append(f"could be swapped: {a}, {b}")
         return doubts
 
     def _batches(self, tables: Sequence[Table]) -> Iterator[tuple[list[int], list[Example]]]:

@@ -8,7 +8,7 @@ import torch
 from tiktoken import Encoding
 from torch import nn
 
-from additions import habits, style
+from additions import caution, habits, style
 from additions.guide import Guide, GuidedModel
 from additions.window import WindowedEncoder
 from baselines.control import Control, FixedSwitch
@@ -44,9 +44,10 @@ def new_run(
     how = style.learn(pairs, settings.skip, settings.recase, settings.natural, settings.shorten)
     read = [Pair(*how.for_model(*pair, tokenizer)) for pair in pairs]
     learned = habits.learn(read, tokenizer, gpt2.wte.weight.detach(), all_matter=source.kind == "pairs")
-    lengths = sorted(len(encode({}, sentence, tokenizer).sentence) for _, sentence in read)
-    upper_quartile = lengths[len(lengths) * 3 // 4]
-    settings = replace(settings, usual_length=settings.usual_length or upper_quartile)
+    learned = replace(learned, reward=caution.fair_reward(read, learned, tokenizer))
+    if not (settings.usual_length or settings.short_pairs):  # which teach the model itself when to stop
+        lengths = sorted(len(encode({}, sentence, tokenizer).sentence) for _, sentence in read)
+        settings = replace(settings, usual_length=lengths[len(lengths) * 3 // 4])
 
     torch.manual_seed(settings.seed)
     model = None if settings.model == "template" else build(settings, gpt2, variant)

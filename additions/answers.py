@@ -1,0 +1,60 @@
+"""Columns that say yes or no, however they mark it. "cordless: 0" is read as "cordless: not cordless"."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from additions import terms
+from additions.english import FUNCTION_WORDS, NEGATIONS
+from data import Pair
+
+_WORDS = {"yes": True, "true": True, "y": True, "no": False, "false": False, "n": False}
+MARKS = _WORDS | {"1": True, "t": True, "✓": True, "✔": True, "0": False, "f": False, "✗": False, "✘": False}
+# In a column that training never saw, a 1 may be a count. To name the column is true either way.
+SURE_MARKS = {mark: answer for mark, answer in MARKS.items() if mark not in ("1", "t", "y")}
+
+
+def learn(pairs: Sequence[Pair]) -> dict[str, dict[str, bool]]:
+    """Each such column, with the marks of its own. A column is judged, not a cell: there is a band called Yes."""
+    columns: dict[str, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        for name in pair.table:
+            columns[name].append(pair)
+
+    found: dict[str, dict[str, bool]] = {}
+    for name, rows in columns.items():
+        marks = Counter(table[name].lower() for table, _ in rows)
+        if sum(marks[word] for word in _WORDS) > len(rows) / 2:
+            found[name] = {}
+        elif len(marks) > 2 or any(_quotes(pair, name) for pair in rows):  # a count of 0 or 1 stays a number
+            continue
+        elif marks.keys() <= MARKS.keys():
+            found[name] = {}
+        elif len(marks) == 2:  # the sentences tell which of two other marks is the yes
+            affirmed = {pair.table[name].lower() for pair in rows if _says(pair.sentence, name, negated=False)}
+            denied = {pair.table[name].lower() for pair in rows if _says(pair.sentence, name, negated=True)}
+            yes = affirmed or marks.keys() - denied
+            if len(yes) == 1:
+                found[name] = {mark: mark in yes for mark in marks}
+    return found
+
+
+def of_cell(name: str, value: str) -> str:
+    """ "yes", "no" or "", for a cell as the model reads it."""
+    words, column = terms.texts(value), terms.texts(name)
+    if column and words == column:
+        return "yes"
+    return "no" if words == ["not", *column] else ""
+
+
+def _quotes(pair: Pair, name: str) -> bool:
+    """Whether the sentence has a word that only this cell could give it."""
+    others = " ".join(value for other, value in pair.table.items() if other != name)
+    own = set(terms.texts(pair.table[name])) - set(terms.texts(others)) - FUNCTION_WORDS
+    return not own.isdisjoint(terms.texts(pair.sentence))
+
+
+def _says(sentence: str, name: str, negated: bool) -> bool:
+    """Whether the sentence names the column, with or without a negation in the three words before."""
+    said, words = terms.texts(sentence.replace("n't", " not")), terms.texts(name)
+    places = [i for i in range(len(said)) if said[i : i + len(words)] == words]
+    return any(negated == bool({*NEGATIONS, "non"}.intersection(said[max(i - 3, 0) : i])) for i in places)

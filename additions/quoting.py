@@ -1,0 +1,72 @@
+"""Which cell a word of a sentence comes from, and how often each attribute is quoted.
+
+The year 1987 may stand under both "released" and "previous single". The credit for it is shared, by how often
+each attribute is quoted elsewhere. The prices, the order of the cells and the short pairs all go by these rates.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from additions import terms
+from additions.english import FUNCTION_WORDS
+from data import Pair, Table
+
+Rates = dict[str, float]  # for each attribute, the share of its words that is said. Its years have their own
+SELDOM = 0.12  # an attribute with a lower rate is seldom quoted. One that training never saw has this
+_YEAR = re.compile("1[0-9]{3}|20[0-9]{2}")
+_ROUNDS = 10
+
+
+def learn(pairs: Sequence[Pair], prior: float = SELDOM) -> Rates:
+    """A noisy-or, fitted by EM: each cell that holds a word may say it, at its attribute's rate."""
+    read: Counter[str] = Counter()
+    said: Counter[tuple[str, ...]] = Counter()  # the words that were said, by the attributes that held them
+    for table, sentence in pairs:
+        words = set(terms.texts(sentence))
+        for word, names in _holders(without_echoes(table)).items():
+            keys = tuple(_key(name, word) for name in names)
+            read.update(keys)
+            said[keys] += word in words
+
+    rates = dict.fromkeys(read, 0.5)
+    for _ in range(_ROUNDS):
+        credit: Rates = defaultdict(float)
+        for keys, count in (+said).items():
+            by_any = 1 - math.prod(1 - rates[key] for key in keys)
+            for key in keys:
+                credit[key] += count * rates[key] / by_any
+        # Four more words, quoted at the prior rate, keep an attribute that was seen once from an extreme.
+        rates = {key: (credit[key] + 4 * prior) / (read[key] + 4) for key in read}
+    return {key: round(rate, 3) for key, rate in rates.items()}
+
+
+def rate(rates: Rates, name: str, word: str = "") -> float:
+    """How often such a word of this attribute is said."""
+    return rates.get(_key(name, word), rates.get(name, SELDOM))
+
+
+def sources(table: Table, rates: Rates) -> dict[str, str]:
+    """For each word of a table, the attribute that most likely gives it to a sentence."""
+    return {word: max(names, key=lambda name: rate(rates, name, word)) for word, names in _holders(table).items()}
+
+
+def without_echoes(table: Table) -> Table:
+    """An infobox gives its subject's name up to three times."""
+    first = next(iter(table.values()), None)
+    return {name: value for i, (name, value) in enumerate(table.items()) if i == 0 or value != first}
+
+
+def _holders(table: Table) -> dict[str, list[str]]:
+    holders = defaultdict(list)
+    for name, value in table.items():
+        for word in dict.fromkeys(terms.texts(value)):
+            if word not in FUNCTION_WORDS:
+                holders[word].append(name)
+    return holders
+
+
+def _key(name: str, word: str) -> str:
+    """Sentences often give a date's year alone."""
+    return f"{name}: year" if _YEAR.fullmatch(word) else name
