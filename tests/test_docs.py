@@ -11,7 +11,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -21,10 +21,9 @@ from textwrap import dedent
 import pytest
 
 import gpt2_loader
-import tiny
-from experiment import corpus, practice, recipes
-from search import beam_search
 from conftest import box_line
+from experiment import practice, recipes
+from search import beam_search
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

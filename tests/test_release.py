@@ -5,6 +5,7 @@ Their sentences are not held fixed, since every run decodes under today's rules.
 """
 
 import json
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +59,12 @@ def test_it_describes_and_checks_and_does_the_same_when_saved_again(folder):
     checkpoint.save(old.run, "again")
     assert read_json(Path("again/config.json"))["format"] == checkpoint.FORMAT
     assert generate.load("again", "cpu").review(tables) == reviews
+
+
+def test_a_whole_folder_of_format_1_still_copies_the_names_that_it_did(capsys):
+    generate.main([str(FIXTURES / "run-format-1"), str(FIXTURES / "run-format-1.jsonl")])
+    now, then = capsys.readouterr().out, (FIXTURES / "run-format-1/predictions.txt").read_text()
+    assert re.findall(r"(?m)^\w+ \w+", now) == re.findall(r"(?m)^\w+ \w+", then)
 
 
 @pytest.mark.parametrize("name", ["default", "pairs"])
