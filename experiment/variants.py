@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from model import CopyModel
 from plumbing.console import InputError
 from plumbing.files import read_text
+from plumbing.prefix import prefixed
 
 
 class Variant(NamedTuple):
@@ -25,8 +26,9 @@ class Variant(NamedTuple):
         module = ModuleType(f"variant_{self.hash[:8]}")
         module.__file__ = self.path
         sys.modules[module.__name__] = module  # dataclasses look for it there
+        code = prefixed(self.code) if __name__.startswith("fewshot_nlg.") else self.code  # as if it were installed too
         try:
-            exec(compile(self.code, self.path, "exec"), vars(module))
+            exec(compile(code, self.path, "exec"), vars(module))
         except Exception as error:
             lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.path]
             line = lines[-1] if lines else getattr(error, "lineno", 1)

@@ -1,10 +1,11 @@
-"""Prices, silence and the veto, on pairs small enough to work by hand."""
+"""Prices, silence, short pairs and the veto, on pairs small enough to work by hand."""
 
 import json
 import math
 import re
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import pytest
 import torch
@@ -12,11 +13,12 @@ import torch
 import gpt2_loader
 import tiny
 import train
-from additions import caution
-from additions.caution import Habits, Prices
+from additions import caution, habits, punctuation, quoting, short_pairs, style, terms
+from additions.caution import Prices
+from additions.habits import Habits
 from data import Pair
-from experiment import checkpoint, corpus, explain, recipes, systems
-from experiment.run import Source
+from experiment import checkpoint, corpus, curriculum, recipes, systems
+from experiment.corpus import Source
 from model import Output
 
 PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
@@ -28,7 +30,13 @@ HABITS = Habits(
 
 
 def learn(pairs, **options):
-    return caution.learn(pairs, tiny.tokenizer(), tiny.gpt2().wte.weight.detach(), **options)
+    return habits.learn(pairs, tiny.tokenizer(), tiny.gpt2().wte.weight.detach(), **options)
+
+
+def shop():
+    pairs = corpus.read_pairs(PRODUCTS, "Description")
+    run = systems.new_run(recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
+    return run, pairs
 
 
 @pytest.mark.parametrize(
@@ -58,14 +66,14 @@ def test_prices_by_hand(real_tokenizer, word, times, price):
 
 def test_another_name_is_free_and_the_same_name_is_not(real_tokenizer):
     prices = Prices({"name": "Jim Day", "full name": "James Day", "title": "Jim Day"}, HABITS, real_tokenizer)
-    assert prices.guesses("James Day, better known as Jim Day") == []
-    assert prices.guesses("Jim Day, better known as Jim Day") == ["jim"]
+    assert prices.guesses("James Day, better known as Jim Day") == {}
+    assert prices.guesses("Jim Day, better known as Jim Day") == {"jim": "said again"}
 
 
 def test_a_word_is_not_charged_on_its_way_to_a_free_one(real_tokenizer):
     run = replace(tiny.untrained(shots=1)[0], tokenizer=real_tokenizer, habits=HABITS)
-    run.settings = replace(run.settings, priced=True, caution=1.0)
-    rules = run.rules(run.encode({"club": "Pura"}))
+    run.settings = replace(run.settings, constrain=True, caution=1.0)
+    rules = run.policy(run.encode({"club": "Pura"}))
     first, *rest = real_tokenizer.encode_ordinary(" Pura")
     assert rest and rules.bonus([], first) == 0
     assert rules.bonus([first], real_tokenizer.eot_token) == -caution._COST
@@ -76,19 +84,16 @@ def test_a_value_that_comes_after_a_preposition_is_a_guess_elsewhere():
         Pair({"name": name, "home": "Rome"}, f"{name} sings {lead} Rome.")
         for name, lead in zip(NAMES, ["in", "from"] * 6, strict=True)
     ]
-    habits = learn(pairs)
-    assert habits.leads == {"home": ["from", "in"]}
-    prices = Prices({"name": "Al", "home": "Rugby, England"}, habits, tiny.tokenizer())
-    assert [prices.guesses(f"Al sings {text}") for text in ("in Rugby, England", "at Rugby", "rugby")] == [
-        [],
-        ["rugby"],
-        ["rugby"],
-    ]
+    learned = learn(pairs)
+    assert learned.leads == {"home": ["from", "in"]}
+    prices = Prices({"name": "Al", "home": "Rugby, England"}, learned, tiny.tokenizer())
+    assert not prices.guesses("Al sings in Rugby, England")
+    assert prices.guesses("Al sings at Rugby") == {"rugby": "without its usual preposition"}
 
 
 def test_a_usual_ending_is_free_and_the_name_of_an_attribute_must_be_a_word(real_tokenizer):
     prices = Prices({"sport": "fencing", "formercoach": "Bo", "article": "Bo"}, HABITS, real_tokenizer)
-    assert prices.guesses("a fencer, fencqer, sport, formercoach, artist") == ["fencqer", "formercoach", "artist"]
+    assert [*prices.guesses("a fencer, fencqer, sport, formercoach, artist")] == ["fencqer", "formercoach", "artist"]
 
 
 def test_how_often_an_attribute_is_quoted():
@@ -97,35 +102,78 @@ def test_how_often_an_attribute_is_quoted():
     assert learn(pairs, all_matter=True).quoted["photo"] == 0.12
 
 
-def test_an_attribute_licenses_a_word_unless_a_surer_one_explains_it():
-    pairs = [Pair({"name": name, "height": "1", "caps": "2"}, f"{name} is a footballer.") for name in NAMES[:9]]
-    pairs += [Pair({"name": name, "height": "1"}, f"{name} is a rower.") for name in NAMES[9:]]
-    assert learn(pairs).licences == {"caps:": ["footballer"]}  # and three rowers are too few
+def test_a_word_of_two_cells_goes_to_the_one_that_is_quoted_elsewhere():
+    """The year is always that of the release. Three times in four, the previous single has it too."""
+    years = [(1960 + n, 1960 + n - (n % 4 == 0)) for n in range(40)]
+    pairs = [Pair({"a": "Up", "prev": f"{b}", "released": f"May {a}"}, f"Up is of {a}.") for a, b in years]
+    rates = quoting.learn(pairs)
+    assert rates["released: year"] > 0.85 and rates["prev: year"] < 0.2 and rates["released"] < 0.05
+    assert quoting.sources(pairs[1].table, rates)["1961"] == "released"
+
+
+@pytest.mark.parametrize(
+    ("cell", "read"),
+    [
+        ("august 21 , 1987 ( us )", "august 21 , 1987"),
+        ("in london 3 may 1990 to 1991", "in london 3 may 1990"),
+        ("one two three may 1990", "one two three"),
+    ],
+)
+def test_a_date_is_never_cut_short(cell, read):
+    assert style.Style(shortened=["a"]).for_model({"a": cell}, "", tiny.tokenizer()) == ({"a": read}, "")
+
+
+def test_a_long_cell_earns_by_its_first_words_alone():
+    prices = Prices({"name": " ".join(NAMES)}, HABITS, tiny.tokenizer(), reward=1.0)
+    assert [prices.of(name.lower()) for name in NAMES] == [1] * 8 + [0] * 4
+
+
+def test_the_reward_is_learned_from_how_much_the_sentences_guess():
+    """Each sentence earns by its name alone, and every other one has a guess, which costs 3."""
+    pairs = [Pair({"name": name}, f"{name} is {'a poet' if n % 2 else 'it'}.") for n, name in enumerate(NAMES)]
+    assert caution.fair_reward(pairs, HABITS, tiny.tokenizer()) == 1.5
+    assert Prices({"name": "Al"}, replace(HABITS, reward=1.5), tiny.tokenizer(), reward=2).of("al") == 3
+
+
+def test_a_licence_must_beat_chance_and_not_be_explained_by_a_surer_one():
+    pairs = [Pair({"name": name, "height": "1", "caps": "2"}, f"{name} is a footballer.") for name in NAMES]
+    pairs += [Pair({"name": name, "height": "1"}, f"{name} is a rower.") for name in NAMES[:3]]
+    others = [Pair({"name": name}, f"{name} is a poet.") for name in NAMES * 2]
+    assert learn(pairs + others).licences == {"caps:": ["footballer"]}  # and three rowers are too few
+    assert learn(pairs[:5] + others[:5]).licences == {}  # five in five, where half are footballers: once in 32
+
+
+def test_the_binomial_tail_against_its_sum():
+    assert habits._tail(7, 9, 0.3) == pytest.approx(sum(math.comb(9, i) * 0.3**i * 0.7 ** (9 - i) for i in (7, 8, 9)))
 
 
 def test_a_word_that_leads_up_to_an_attribute_needs_it():
     pairs = [Pair({"name": name, "kg": "3"}, f"{name} weighs 3, and is lovely.") for name in NAMES]
-    habits = learn(pairs)
-    guesses = [
-        Prices(table, habits, tiny.tokenizer()).guesses("Al weighs, lovely")
-        for table in (pairs[0].table, {"name": "Al"})
-    ]
-    assert guesses == [[], ["weighs"]]
+    full, bare = (Prices(table, learn(pairs), tiny.tokenizer()) for table in (pairs[0].table, {"name": "Al"}))
+    assert (full.guesses("Al weighs, lovely"), bare.guesses("Al weighs, lovely")) == ({}, {"weighs": "guessed"})
 
 
 def test_a_country_licenses_its_adjective_and_a_month_no_other_month(real_folder):
     gpt2, tokenizer = gpt2_loader.load(real_folder)
-    licences = caution.learn([], tokenizer, gpt2.wte.weight.detach()).licences
+    licences = habits.learn([], tokenizer, gpt2.wte.weight.detach()).licences
     assert (licences["denmark"], licences["netherlands"]) == (["danish"], ["dutch"]) and "april" not in licences
 
 
-def test_a_users_own_phrasing_is_free(real_tokenizer):
-    pairs = corpus.read_pairs(PRODUCTS, "Description")
-    run = systems.new_run(recipes.choose(), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
-    run.tokenizer = real_tokenizer
-    sentence = "The Whirlo 300, model KX-204b, comes in black, weighs 3.2 kg, is hand wash only and costs $49.99."
-    assert run.guesses(pairs[0].table, sentence) == []
-    assert run.guesses(pairs[0].table, "The Whirlo 300 is a quiet Italian blender.") == ["quiet", "italian"]
+@pytest.mark.parametrize(
+    ("cells", "phrase", "guesses"),
+    [
+        ({"weight": "3 kg", "price": "$9"}, "comes with a weight of 3 kg and costs $9", ""),
+        ({}, "is quiet and Italian", "quiet italian"),
+        ({"dishwasher safe": "no"}, "is hand wash only", ""),
+        ({"dishwasher safe": "yes"}, "is hand wash only", "hand wash only"),
+        ({}, "is hand wash only", "hand wash only"),
+        ({"cordless": "no"}, "is corded", ""),
+        ({"cordless": "yes"}, "is corded, with a cord", "corded cord"),
+    ],
+)
+def test_a_users_own_phrasing_is_free_if_the_table_has_what_it_needs(real_tokenizer, cells, phrase, guesses):
+    run = replace(shop()[0], tokenizer=real_tokenizer)
+    assert [*run.guesses({"name": "Brumo"} | cells, f"The Brumo {phrase}.")] == guesses.split()
 
 
 @pytest.mark.parametrize(
@@ -156,7 +204,7 @@ def test_silence(real_tokenizer, sentence, silent):
 
 def test_each_epoch_shows_every_pair_once_and_half_of_them_silent():
     settings = replace(recipes.choose(), epochs=2, batch_size=400)
-    first, second = train.batches(range(1, 401), settings, silent=range(-1, -401, -1))
+    first, second = curriculum.batches(range(1, 401), settings, silent=range(-1, -401, -1))
     assert sorted(map(abs, first)) == sorted(map(abs, second)) == list(range(1, 401))
     assert 170 < sum(n < 0 for n in first) < 230 and sorted(first) != sorted(second)
 
@@ -179,7 +227,7 @@ def test_which_runs_are_cautious(flags, silent, tiny_folder, monkeypatch):
     "flags", ["--caution -1", "--caution nan", "--caution 1 --recipe paper", "--caution 2 --model lstm"]
 )
 def test_a_caution_that_cannot_apply_is_refused(flags, refused):
-    assert "--caution" in refused(train.main, *flags.split())
+    assert "caution" in refused(train.main, *flags.split())
 
 
 def test_the_veto_by_hand():
@@ -194,22 +242,22 @@ def test_the_veto_reaches_the_search_unless_the_switch_is_forced(trained):
     table = corpus.from_practice("humans").test[0].table
     vetoing = replace(trained, settings=replace(trained.settings, veto=True))
     assert vetoing.describe([table]) != trained.describe([table])  # the tiny generator can spell no name
-    assert vetoing.describe([table], force=0.5) == trained.describe([table], force=0.5)
+    assert vetoing.forced(0.5).describe([table]) == trained.forced(0.5).describe([table])
 
 
 @pytest.mark.parametrize(("dial", "earned", "paid"), [(0, 2.21, 0), (0.5, 1.755, -1.5), (1, 1.3, -3), (2, 1.3, -6)])
-def test_the_dial_sets_the_prices_that_the_search_gets(trained, dial, earned, paid, monkeypatch):
-    run = replace(trained, settings=replace(recipes.choose(), caution=dial))
-    monkeypatch.setattr("run.beam_search", lambda *args, **given: given)
-    given = run.decode([run.encode({"name": "poet"})])
+def test_the_dial_sets_the_prices_that_the_search_gets(trained, dial, earned, paid):
+    settings = replace(recipes.choose(), caution=dial, reward=1.3)
+    run = replace(trained, settings=settings, habits=replace(trained.habits, reward=1.0))
+    rules = run.policy(run.encode({"name": "poet"}))
     words = [run.tokenizer.encode_single_token(word) for word in (" poet", " chemist")]
-    assert [given["rules"][0].bonus([], word) for word in words] == pytest.approx([earned, paid])
-    assert given["top_bonus"] == pytest.approx(earned)
+    assert [rules.bonus([], word) for word in words] == pytest.approx([earned, paid])
+    assert rules.top_bonus == pytest.approx(earned)
 
 
 def test_silence_and_prices_together_stop_a_model_guessing():
     """No table has a birth place, so every nationality in the sentences is a guess."""
-    run, pairs = tiny.untrained(shots=160, epochs=6, constrain=True, priced=True, caution=1.0, beams=2)
+    run, pairs = tiny.untrained(shots=160, epochs=6, constrain=True, caution=1.0, beams=2)
     pairs = [Pair({name: cell for name, cell in table.items() if name != "birth place"}, text) for table, text in pairs]
     run = systems.new_run(run.settings, pairs, tiny.gpt2(), run.tokenizer)
     train.fit(run, pairs)
@@ -220,19 +268,10 @@ def test_silence_and_prices_together_stop_a_model_guessing():
     assert sum(bool(re.search(r" is a (\w+er|poet|chemist) ", text)) for text in sentences) >= 9
 
 
-def test_the_check_and_the_trace_name_the_word_that_is_guessed(trained):
-    table = {"name": "kalo dimu", "birth place": "zeta , italy", "position": "striker", "currentclub": "rimo"}
-    assert trained._doubts(table, "kalo dimu is an italian striker who plays for rimo .") == []
-    assert trained._doubts(table, "kalo dimu is an italian chemist .") == ["guessed: chemist"]
-    assert trained._doubts(table, "kalo dimu is an italian striker who plays for") == ["may be unfinished"]
-    steps = explain.trace(trained, table, "kalo dimu is a qux striker .").steps
-    assert "".join(step.token for step in steps if step.guessed).strip() == "qux"
-
-
 def test_the_month_of_an_iso_date_is_the_tables(trained):
     run = replace(trained, style=replace(trained.style, spelled_dates=True))
     table = {"name": "bo", "birth date": "2023-09-11"}
-    assert [run.guesses(table, f"bo of {month}") for month in ("september", "october")] == [[], ["october"]]
+    assert [run.guesses(table, f"bo of {month}") for month in ("september", "october")] == [{}, {"october": "guessed"}]
 
 
 def test_what_was_learned_is_saved_and_checked(trained, run_folder, refused):
@@ -241,11 +280,75 @@ def test_what_was_learned_is_saved_and_checked(trained, run_folder, refused):
     config = json.loads(Path("run/config.json").read_text())
     config["habits"]["licences"]["name:"] = [3]
     Path("run/config.json").write_text(json.dumps(config))
-    with pytest.raises(ValueError, match="habits.licences is missing or of the wrong type"):
+    with pytest.raises(ValueError, match="habits.licences is of the wrong type"):
         checkpoint.load("run")
 
 
 @pytest.mark.parametrize(("release", "name", "guesses"), [("release-2", "default", ["qux"]), ("release", "gpt2", [])])
 def test_an_old_run_judges_by_the_words_that_it_kept(release, name, guesses):
     run = checkpoint.load(Path(__file__).parent / "fixtures" / release / name)
-    assert run.guesses({"name": "bo"}, "bo is a qux who plays .") == guesses
+    assert [*run.guesses({"name": "bo"}, "bo is a qux who plays .")] == guesses
+
+
+# ---- Short pairs, and debris ----
+
+WHIRLO = {"name": "Whirlo", "colour": "red", "kind": "oven", "brand": "Korv", "price": "$9"}
+
+
+@pytest.mark.parametrize(
+    ("sentence", "shorter"),
+    [
+        (
+            "The Whirlo is a red oven from Korv that costs $9.",
+            [
+                "a red oven.",
+                "an oven.",
+                "a red oven from Korv.",
+                "an oven from Korv.",
+                "an oven from Korv that costs $9.",
+            ],
+        ),
+        ("The Whirlo from Korv, at $9, is red.", ["is red."]),  # no verb comes before a place to cut
+        ("The Whirlo (from Korv, at $9) is red.", ["is red."]),
+    ],
+)
+def test_the_short_sentences_by_hand(sentence, shorter):
+    random = Random(0)
+    made = {pair.sentence for _ in range(200) if (pair := short_pairs.make(Pair(WHIRLO, sentence), Habits(), random))}
+    assert len(made) == len(shorter) and all(any(text.endswith(end) for text in made) for end in shorter)
+
+
+def test_a_cell_that_may_support_a_word_is_never_taken_out():
+    table = {"name": "Al", "home": "Italy", "bats": "left", "throws": "right", "club": "Rimo", "height": "2"}
+    known = replace(HABITS, licences={"bats:": ["pitcher"], "throws:": ["pitcher"]})
+    made = [short_pairs.make(Pair(table, "Al is an Italian pitcher."), known, Random(seed)) for seed in range(30)]
+    assert set.intersection(*(set(pair.table) for pair in made if pair)) == {"name", "home", "bats", "throws"}
+
+
+def test_a_short_pair_says_only_what_its_table_has_and_adds_no_step():
+    run, pairs = shop()
+    made = curriculum.of_pairs(run, pairs)
+    plain = curriculum.of_pairs(replace(run, settings=replace(run.settings, short_pairs=0.0)), pairs)
+    assert [batch[:4] for batch in made] == plain
+    short = [example for batch in made for example in batch[4:]]
+    held = {word for table, _ in pairs for word in terms.texts(" ".join([table["brand"], table["price"]]))}
+    for example in short:
+        table, said = (set(terms.texts(run.tokenizer.decode(ids))) for ids in (example.table, example.sentence))
+        assert said & held <= table
+    assert len(short) > len(made) and run.settings.usual_length == 0
+
+
+@pytest.mark.parametrize(
+    ("written", "mended"),
+    [
+        ("al -lrb- ; born 1950 -rrb- is", "al -lrb- born 1950 -rrb- is"),
+        ("al -lrb- -rrb- -lrb- , ; born 1950 ; -rrb- is", "al -lrb- born 1950 -rrb- is"),
+        ("al ( , ) ( rome ; ; born 1950 ) , is", "al ( rome ; born 1950 ) , is"),
+        ("Call f() or g(a, b); then stop.", "Call f() or g(a, b); then stop."),
+    ],
+)
+def test_the_model_is_taught_no_debris(written, mended):
+    assert punctuation.mend(written) == mended
+    pairs = [Pair({"name": "al"}, written)]
+    run = systems.new_run(replace(recipes.choose(layers=1), caution=0, epochs=1), pairs, tiny.gpt2(), tiny.tokenizer())
+    assert curriculum.of_pairs(run, pairs)[0][0] == run.encode({"name": "al"}, mended)

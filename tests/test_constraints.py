@@ -13,15 +13,16 @@ import torch
 
 import tiny
 import train
-from additions import style, terms
-from additions.caution import Habits, Prices
+from additions import answers, style, terms
+from additions.caution import Prices
 from additions.constraints import Rules
-from data import collate
+from additions.habits import Habits
+from data import Pair, collate
 from experiment import corpus, facts, recipes, systems
-from experiment.corpus import Case, Pair
-from experiment.run import Run, Source
+from experiment.corpus import Case, Source
+from experiment.run import Run
 from plumbing.tables.rows import clean_all
-from search import beam_search
+from search import Policy, beam_search
 
 NUMBERS = ["1,000", "2,200", "1,200.50", "1", "10", "100", "07", "7", "0", "0.2", "1944", "19", "KX-051m", "3:45"]
 
@@ -35,6 +36,7 @@ def numbers(text):
 
 def can_write(sentence, table, tokenizer, free=()):
     """Token by token, as the search would ask."""
+    table = dict(cell.split(": ") for cell in table.strip(" ;").split("; "))
     rules, ids = Rules(table, free, tokenizer), [*tokenizer.encode_ordinary(" " + sentence), tokenizer.eot_token]
     return all(rules.next_tokens(ids[:t], [token], 1) == [token] for t, token in enumerate(ids))
 
@@ -60,6 +62,18 @@ def can_write(sentence, table, tokenizer, free=()):
         (" name: Al; cordless: cordless;", "Al is a cordless mixer.", True),
         (" oven safe: not oven safe; child safe: child safe;", "It is child safe.", True),
         (" oven safe: not oven safe; child safe: child safe;", "It is safe in the oven.", False),
+        ("home: 1; away: 1", "They drew 1-1.", True),
+        ("home: 1; away: 2", "They drew 1-1.", False),
+        ("width: 100; depth: 100", "It is 100×100, or 100x100.", False),
+        ("width: 100; depth: 100", "It is 100x100.", True),
+        ("name: Orlume Duo; brand: Orlume", "Orlume's Orlume Duo is a pot.", True),
+        ("name: Ibo", "Ibobobo is a poet.", False),
+        ("name: Hahaha", "Hahaha is by Henry III.", True),
+        ("name: 小熊暖暖", "小熊暖暖 is a pot.", True),
+        ("cordless: cordless", "It is not a cordless mixer.", False),
+        ("cordless: cordless", "It is non-cordless.", False),
+        ("non-stick: non-stick; cordless: cordless", "It is non-stick and cordless.", True),
+        ("oven safe: not oven safe; child safe: child safe", "It is not oven safe, but is child safe.", True),
         ("name: Wow!!!", "Wow!!! is a song.", True),
         ("name: Duran Duran", "Duran Duran are a band.", True),
         ("name: Duran Duran", "Duran Duran Duran are a band.", False),
@@ -72,7 +86,7 @@ def test_what_may_be_written(real_tokenizer, table, sentence, allowed):
 
 def test_a_number_that_sentences_often_add_stays_allowed(real_tokenizer):
     pairs = [Pair({"stars": str(1 + i % 4)}, f"It has {1 + i % 4} out of 5.") for i in range(20)]
-    free = facts.free_words([*pairs, Pair({"stars": "2"}, "It opened in 1990.")])
+    free = style.learn([*pairs, Pair({"stars": "2"}, "It opened in 1990.")]).free
     assert free == ["5"]
     assert can_write("It has 5 out of 5.", "stars: 5", real_tokenizer, free)
     assert not can_write("It has 4 out of 5.", "stars: 4", real_tokenizer)
@@ -85,7 +99,7 @@ def test_a_walk_that_proposes_only_digits_never_meets_a_dead_end(real_tokenizer,
     begun = 0
     for _ in range(60):
         table = " or ".join(random.choices(NUMBERS, k=3))
-        rules, ids = Rules(table, [], real_tokenizer), []
+        rules, ids = Rules({"a": table}, [], real_tokenizer), []
         while ids[-1:] != [real_tokenizer.eot_token]:
             ids += [rules.next_tokens(ids, random.sample(pieces, 3), 1)[0]]  # a dead end has no [0]
         said = numbers(real_tokenizer.decode(ids))
@@ -106,31 +120,24 @@ def test_a_model_that_loves_digits_says_only_its_tables_numbers(random_run, name
     examples = [run.encode(table) for table in tables]
 
     def faults(rules, limit):
-        found = beam_search(run.model, collate(examples), tokenizer.eot_token, beams, 20, limit, rules=rules)
+        found = beam_search(run.model, collate(examples), rules, beams, limit)
         return sum(not numbers(tokenizer.decode(ids)) <= own for ids, own in zip(found, held, strict=True))
 
-    assert faults(None, 8) >= 4
+    assert faults([Policy(tokenizer.eot_token, 20)] * 8, 8) >= 4
     for limit in 1, 2, 3, 8:  # the limit must not break a number either
-        assert faults([run.rules(example) for example in examples], limit) == 0
+        assert faults([run.policy(example) for example in examples], limit) == 0
     for constrain in True, False:
         run.settings = replace(run.settings, constrain=constrain)
         assert all(numbers(s) <= own for s, own in zip(run.describe(tables), held, strict=True)) == constrain
 
 
-def test_rules_that_forbid_nothing_change_nothing(trained):
-    class Anything:
-        def next_tokens(self, ids, likeliest, count):
-            return likeliest[:count]
-
-        def bonus(self, ids, token):
-            return 0
-
-        def trim(self, ids):
-            return ids
-
-    batch = collate([trained.encode(table) for table, _ in tiny.untrained(shots=6)[1]])
-    arguments = trained.model, batch, trained.tokenizer.eot_token, 3, 15
-    assert beam_search(*arguments, rules=[Anything()] * 6) == beam_search(*arguments)
+def test_half_a_character_can_only_be_finished(real_tokenizer):
+    rules, end = Rules({"name": "小熊"}, [], real_tokenizer), real_tokenizer.eot_token
+    first, second, *_ = (real_tokenizer.encode_single_token(bytes([byte])) for byte in "熊".encode())
+    (space,) = real_tokenizer.encode_ordinary(" is")
+    assert rules.next_tokens([], [second, first], 1) == [first]
+    assert rules.next_tokens([first], [end, space, second], 1) == [second]
+    assert rules.finish([space, first, second]) == [space]
 
 
 @pytest.mark.parametrize(
@@ -145,9 +152,11 @@ def test_rules_that_forbid_nothing_change_nothing(trained):
 )
 def test_a_sentences_bonuses_add_up_to_the_table_words_that_it_says(sentence, words):
     tokenizer = tiny.tokenizer()
-    rules = Rules(" name: kalo; birth date: 09 june 1902; job: painter; Summary:", [], tokenizer, reward=1.5)
+    table = {"name": "kalo", "birth date": "09 june 1902", "job": "painter"}
+    prices = Prices(table, Habits(dict.fromkeys(table, 1.0)), tokenizer, reward=1.0, caution=0)
+    rules = Rules(table, [], tokenizer, prices)
     ids = tokenizer.encode_ordinary(" " + sentence)
-    assert sum(rules.bonus(ids[:t], token) for t, token in enumerate(ids)) == 1.5 * words
+    assert sum(rules.bonus(ids[:t], token) for t, token in enumerate(ids)) == pytest.approx(1.7 * words)
 
 
 def test_the_reward_makes_a_model_say_more_of_its_table(trained):
@@ -155,6 +164,7 @@ def test_the_reward_makes_a_model_say_more_of_its_table(trained):
 
     def said(reward):
         run = replace(trained, settings=replace(trained.settings, constrain=True, beams=3, reward=reward))
+        run.habits = replace(run.habits, reward=1.0)
         pairs = zip(tables, run.describe(tables), strict=True)
         return sum(len(set(text.split()) & set(" ".join(table.values()).split())) for table, text in pairs)
 
@@ -168,11 +178,11 @@ def test_a_beam_that_is_behind_is_kept_while_bonuses_may_put_it_ahead(trained):
     class Even:
         start = staticmethod(lambda batch, room: SimpleNamespace(follow=lambda parents: None))
 
-        def step(self, tokens, state, force):
-            return SimpleNamespace(distribution=lambda: torch.zeros(*tokens.shape, end + 1))
+        def step(self, tokens, state):
+            return torch.zeros(*tokens.shape, end + 1)
 
-    class TwoSentences:
-        trim = staticmethod(lambda ids: ids)
+    class TwoSentences(Policy):
+        top_bonus = 5
 
         def next_tokens(self, ids, likeliest, count):
             return [end, 7] if not ids else [7] if len(ids) < 6 else [end]
@@ -181,15 +191,17 @@ def test_a_beam_that_is_behind_is_kept_while_bonuses_may_put_it_ahead(trained):
             return {0: -3, 5: 5}.get(len(ids), 0) if token == 7 else 0
 
     batch = collate([trained.encode({"name": "bo"})])
-    found = [beam_search(Even(), batch, end, 2, rules=[TwoSentences()], hope=hope) for hope in (2, 4)]
-    assert found == [[[]], [[7] * 6]]
+    policy = TwoSentences(end)
+    for policy.hope, sentence in (2, []), (4, [7] * 6):
+        assert beam_search(Even(), batch, [policy], 2, distribution=lambda log_p: log_p) == [sentence]
 
 
 def test_a_number_cut_in_two_is_not_the_tables(trained):
     example = trained.encode({"name": "bo", "notes": "123456789012345678 " * 100})
     stump = trained.tokenizer.decode(example.table).split()[-1]
     assert example.cut and len(stump) < 18
-    assert trained.rules(example).kept_by("bo 123456789012345678") and not trained.rules(example).kept_by(f"bo {stump}")
+    rules = replace(trained, settings=replace(trained.settings, constrain=True)).policy(example)
+    assert rules.kept_by("bo 123456789012345678") and not rules.kept_by(f"bo {stump}")
 
 
 def test_the_rules_bind_the_control_but_not_the_papers_recipe():
@@ -198,17 +210,12 @@ def test_the_rules_bind_the_control_but_not_the_papers_recipe():
     assert recipes.choose().reward == recipes.choose("gpt2").reward > recipes.choose(recipe="basic").reward == 0
 
 
-@pytest.mark.parametrize(
-    ("kind", "constrain", "length"), [("practice", True, 0), ("practice", False, 8), ("pairs", True, 8)]
-)
-def test_the_search_has_a_reward_or_else_a_usual_length(kind, constrain, length, monkeypatch):
+@pytest.mark.parametrize(("recipe", "length"), [("default", 0), ("basic", 8)])
+def test_only_a_model_that_was_not_taught_to_stop_has_a_usual_length(recipe, length):
     """Sentences of 2 to 9 tokens, with the end. Three in four are shorter than 8."""
     pairs = [Pair({"name": "1"}, " ".join("1" * n)) for n in range(1, 9)]
-    run = systems.new_run(recipes.choose(), pairs, tiny.gpt2(), tiny.tokenizer(), Source(kind))
-    run.settings = replace(run.settings, constrain=constrain)
-    monkeypatch.setattr("run.beam_search", lambda *args, **given: given)
-    given = run.decode([run.encode({"name": "1"})])
-    assert (given["usual_length"], given["hope"] > 0) == (length, length == 0)
+    run = systems.new_run(recipes.choose(recipe=recipe, layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer())
+    assert run.policy(run.encode({"name": "1"})).usual_length == length
 
 
 def test_number_faults_and_repeats_are_counted():
@@ -218,34 +225,6 @@ def test_number_faults_and_repeats_are_counted():
     counts = facts.count([Case(table, ["Al."])] * 4, [[sentence] for sentence in sentences])
     assert (counts["number_faults"], counts["repeats"]) == (25, 25)
     assert facts.repeats(table, "Al is a kettle and kettle.") and not facts.repeats({"a": "Bo Bo"}, "Bo Bo sings.")
-
-
-@pytest.mark.parametrize(
-    ("sentence", "doubts"),
-    [
-        ("The Boilet is a kettle of 2,200 W.", []),
-        ("The Boilet is a kettle of 1,200 W.", ["number not in the table: 1,200"]),
-        ("The Boilet is a Japanese kettle.", ["word not in the table: japanese"]),
-        ("The kettle is a kettle.", ["name missing"]),
-        ("The Boilet is a kettle kettle.", ["repeats itself"]),
-    ],
-)
-def test_reasons_to_doubt_a_sentence(sentence, doubts):
-    table = {"name": "Boilet", "kind": "kettle", "power": "2,200 W"}
-    assert facts.doubts(table, sentence, ["the", "is", "a", "of"], []) == doubts
-
-
-def test_another_name_from_the_table_will_do():
-    table = {"name": "Jim Day 300", "full name": "James Day", "power": "300 W"}
-    assert facts.doubts(table, "James Day sings.", [], []) == []
-    assert facts.doubts(table, "Jim has 300 W.", [], []) == ["name missing"]
-
-
-def test_a_review_has_the_same_sentences_and_names_a_cut_table(trained):
-    tables = [tiny.untrained(shots=1)[1][0].table, {"name": "bo", "height": "cm " * 400}]
-    reviewed = trained.review(tables)
-    assert [sentence for sentence, _ in reviewed] == trained.describe(tables)
-    assert ["table cut" in check for _, check in reviewed] == [False, True]
 
 
 # ---- Numbers as values, and denials ----
@@ -290,16 +269,15 @@ PUBLIC = [
 @pytest.mark.parametrize(("table", "sentence", "true"), PUBLIC + MORE_CASES)
 def test_numbers_and_denials_as_text_and_in_a_run(table, sentence, true, real_tokenizer):
     read = {name: {"yes": name, "no": f"not {name}"}.get(value, value) for name, value in table.items()}
-    text = "".join(f" {name}: {value};" for name, value in read.items())
-    assert Rules(text, [], real_tokenizer).kept_by(sentence) == true
+    assert Rules(read, [], real_tokenizer).kept_by(sentence) == true
     if read == table and "players" not in table:
         assert (not facts.number_faults(table, sentence)) == true
 
     (table,) = clean_all([table])
     how = style.learn([Pair(table, "It is.")], False, False, natural=True)
-    run = Run(replace(recipes.choose(), priced=False), Source(), how, real_tokenizer, None, None)
+    run = Run(replace(recipes.choose(), reward=0, caution=0), Source(), how, real_tokenizer, None, None)
     example = run.encode(table, sentence)
-    rules, ids = run.rules(example), example.sentence
+    rules, ids = run.policy(example), example.sentence
     assert all(rules.next_tokens(ids[:t], [token], 1) == [token] for t, token in enumerate(ids)) == true
 
 
@@ -308,9 +286,9 @@ def test_the_example_descriptions_keep_the_rules_when_their_cells_are_written_pl
     plain = [
         Pair({name: re.sub(r"[$,]|\.00$", "", cell) for name, cell in table.items()}, text) for table, text in pairs
     ]
-    run = systems.new_run(recipes.choose(), plain, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
+    run = systems.new_run(recipes.choose(layers=1), plain, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
     examples = [run.encode(table) for table, _ in plain]
-    kept = [run.rules(example).kept_by(text) for example, (_, text) in zip(examples, plain, strict=True)]
+    kept = [run.policy(example).kept_by(text) for example, (_, text) in zip(examples, plain, strict=True)]
     assert plain != pairs and sum(kept) >= 78
 
 
@@ -332,6 +310,37 @@ def test_only_a_real_date_is_spelled_out(cell, read):
     assert table == {"code": read or cell}
 
 
+@pytest.mark.parametrize(("no", "yes"), [("0", "1"), ("f", "t"), ("nein", "ja"), ("o", "x"), ("No", "Yes")])
+@pytest.mark.parametrize("denial", ["not cordless", "plain"])
+def test_a_no_is_a_no_however_it_is_marked(no, yes, denial):
+    rows = [("Brumo", no, denial), ("Zestel", yes, "cordless")] * 2
+    how = style.learn([Pair({"name": a, "cordless": b}, f"{a} is {c}.") for a, b, c in rows], natural=True)
+    read = [how.for_model({"cordless": mark}, "", tiny.tokenizer())[0]["cordless"] for mark in (no, yes, "0", "no")]
+    assert read == ["not cordless", "cordless", "not cordless", "not cordless"]
+
+
+def test_a_count_stays_a_number_and_a_no_in_a_new_column_is_a_no():
+    rows = [("0", "f", "She has no goals."), ("1", "m", "He has 1 goal.")]
+    pairs = [Pair({"goals": goals, "sex": sex}, sentence) for goals, sex, sentence in rows]
+    assert answers.learn(pairs) == {}
+    table = {"goals": "0", "sex": "f", "wifi": "no", "gps": "0", "caps": "1"}
+    read, _ = style.learn(pairs, natural=True).for_model(table, "", tiny.tokenizer())
+    assert read == table | {"wifi": "not wifi", "gps": "not gps"}
+
+
+@pytest.mark.parametrize("text", ["won 3-1", "60×60 or 60x60", "w/ bowl", "pre- and post-war", "a/b (c) - d", "-18"])
+def test_a_value_after_a_mark_has_its_own_tokens_and_the_text_comes_back_unchanged(text, real_tokenizer):
+    how = style.learn([Pair({"name": "Al"}, "Al sings.")], natural=True)
+    _, read = how.for_model({}, text, real_tokenizer)
+    assert how.from_model(read) == text
+    assert not re.search(r"\w[-×/]\w|\dx\d", read)
+
+
+def test_a_capital_i_with_a_dot_gains_no_second_one():
+    how = style.Style(lower=True, recased=True)
+    assert how.from_model(how.for_model({"name": "İlkay"}, "", tiny.tokenizer())[0]["name"]) == "ilkay"
+
+
 # ---- The state that a beam carries, against the rules said slowly ----
 
 
@@ -349,10 +358,10 @@ def slowly_kept(table, text):
     for word in said:
         if extra(word) and (not word[0].isalpha() or len(word) > 3 and said.count(word) > 1):
             return False
-    if any(a == b and extra(a, b) for a, b in zip(said, said[1:], strict=False)):
+    if any(a == b and a.isalpha() and extra(a, b) for a, b in zip(said, said[1:], strict=False)):
         return False
     for a, b, c in zip(said, said[1:], said[2:], strict=False):
-        if extra(a, b, c) and (a == c and len(a) > 2 or times(said, a, b, c) > 1):
+        if extra(a, b, c) and (a == c and a.isalpha() and len(a) > 2 or times(said, a, b, c) > 1):
             return False
     for term in terms.read(text):
         marks = [other.mark for other in terms.read(whole) if other.text == term.text]
@@ -363,7 +372,7 @@ def slowly_kept(table, text):
         since = read[max(i - 6, 0) : i][::-1]
         if "not" not in since or {"and", "is", ",", "."} & set(since[: since.index("not")]):
             return False
-    return not re.search(r"(\W{1,6})\1\1", text)
+    return not re.search(r"(\W{1,6})\1\1|ssss|(less){3}", text)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -381,7 +390,7 @@ def test_the_carried_state_equals_the_slow_rules_and_prices_on_random_walks(real
         while len(ids) < 15 and real_tokenizer.eot_token not in ids:
             for token in random.sample(tokens, 4):
                 kept = slowly_kept(table, real_tokenizer.decode([*ids, token]))
-                assert (rules.trim([*ids, token]) == [*ids, token]) == kept, real_tokenizer.decode([*ids, token])
+                assert (rules.finish([*ids, token]) == [*ids, token]) == kept, real_tokenizer.decode([*ids, token])
                 verdicts[kept] += 1
             (token,) = rules.next_tokens(ids, random.sample(tokens, 6), 1)
             total, ids = total + rules.bonus(ids, token), [*ids, token]
@@ -399,33 +408,35 @@ def test_a_token_is_decoded_once_however_long_the_sentence(real_tokenizer):
             decoded.append(token) or real_tokenizer.decode_single_token_bytes(token)
         ),
     )
-    rules = Rules({"name": "Ann"}, [], counting, reward=1.0)
+    prices = Prices({"name": "Ann"}, Habits({"name": 1.0}), real_tokenizer, reward=1 / 1.7, caution=0)
+    rules = Rules({"name": "Ann"}, [], counting, prices)
     ids = real_tokenizer.encode_ordinary(" Ann is a poet who writes long odes about rivers, hills and the sea")
     for t, token in enumerate(ids):
-        assert rules.next_tokens(ids[:t], [token], 1) == [token] and rules.bonus(ids[:t], token) == (t == 0)
+        assert rules.next_tokens(ids[:t], [token], 1) == [token] and round(rules.bonus(ids[:t], token), 6) == (t == 0)
     assert decoded == ids
 
 
 def test_skipping_the_tokens_that_cannot_win_changes_no_sentence(trained):
     examples = [trained.encode(table) for table, _ in corpus.from_practice("humans").test[:6]]
-    run = replace(trained, settings=replace(trained.settings, priced=True, caution=1.0, reward=0.7))
-    arguments = run.model, collate(examples), run.tokenizer.eot_token, 4
-    all_asked, few_asked = (
-        beam_search(*arguments, rules=[*map(run.rules, examples)], offers=8, top_bonus=top) for top in (1e9, 0.7)
+    run = replace(trained, settings=replace(trained.settings, constrain=True, caution=1.0, reward=0.7))
+    few_asked, all_asked = ([*map(run.policy, examples)] for _ in range(2))
+    for rules in all_asked:
+        rules.top_bonus = 1e9
+    assert beam_search(run.model, collate(examples), all_asked, 4) == beam_search(
+        run.model, collate(examples), few_asked, 4
     )
-    assert all_asked == few_asked
 
 
-def one_token_search(trained, likeliest, rules, **options):
+def one_token_search(trained, likeliest, rules):
     """A search with a model whose log P falls by 0.01 from each of the `likeliest` tokens to the next."""
     log_p = torch.full([trained.tokenizer.n_vocab], -30.0)
     log_p[likeliest] = -0.01 * torch.arange(len(likeliest))
     model = SimpleNamespace(
         start=lambda batch, room: SimpleNamespace(follow=lambda parents: None),
-        step=lambda tokens, *_: SimpleNamespace(distribution=lambda: log_p.expand(*tokens.shape, -1)),
+        step=lambda tokens, *_: log_p.expand(*tokens.shape, -1),
     )
     batch = collate([trained.encode({"name": "bo"})])
-    (ids,) = beam_search(model, batch, trained.tokenizer.eot_token, max_tokens=1, rules=[rules], **options)
+    (ids,) = beam_search(model, batch, [rules], max_tokens=1, distribution=lambda log_p: log_p)
     return trained.tokenizer.decode(ids)
 
 
@@ -438,4 +449,6 @@ def test_a_beam_offers_more_than_its_likeliest_token_under_prices(trained):
     tokens = [trained.tokenizer.encode_single_token(word) for word in (" poet", " singer", " painter")]
     table = {"job": "painter"}
     rules = Rules(table, [], trained.tokenizer, prices=Prices(table, Habits(), trained.tokenizer))
-    assert [one_token_search(trained, tokens, rules, offers=offers) for offers in (0, 8)] == [" poet", " painter"]
+    assert one_token_search(trained, tokens, rules) == " painter"
+    rules.offers = 0
+    assert one_token_search(trained, tokens, rules) == " poet"

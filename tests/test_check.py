@@ -1,0 +1,93 @@
+"""The check: each reason is the true one."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import tiny
+from additions import check, quoting
+from data import Pair
+from experiment import corpus, explain, recipes, systems
+from experiment.corpus import Source
+from generate import Describer
+
+PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
+BRUMO = {"Name": "Brumo", "Category": "kettle", "Power": "2,200 W", "Price": "$15"}
+
+
+@pytest.fixture(scope="module")
+def shop(real_tokenizer):
+    pairs = corpus.read_pairs(PRODUCTS, "Description")
+    run = systems.new_run(recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
+    return Describer(replace(run, tokenizer=real_tokenizer))
+
+
+@pytest.mark.parametrize(
+    ("cells", "sentence", "reasons"),
+    [
+        ({}, "The Brumo is a kettle of 2,200 W.", ""),
+        ({}, "The Brumo is a kettle of 1,200 W.", "number not in the table: 1,200"),
+        ({}, "The Brumo is a kettle at 15%.", "number with another unit: 15"),
+        ({}, "The Brumo is a kettle at $15, or 15.", "said again: 15"),
+        ({}, "The Brumo is a Japanese kettle.", "guessed: japanese"),
+        ({}, "It is a kettle.", "name missing"),
+        ({}, "The Brumo is a kettle kettle.", "repeats itself"),
+        ({}, "The Brumo is a kettle from", "may be unfinished"),
+        ({}, "The Brumo\ufffd is a kettle.", "half a character"),
+        ({"Name": "Orlume Duo", "Brand": "Orlume"}, "The Orlume Duo is a kettle from Orlume.", ""),
+        ({"Name": "Hale and Co Pot", "Brand": "Hale and Co"}, "The Hale and Co Pot is from Hale and Co.", ""),
+        ({"Name": "Sami Sami Haddou"}, "Sami Haddou is a kettle.", "name missing"),
+        ({"Name": "Jim Day 300", "Full name": "James Day"}, "James Day is a kettle.", ""),
+        ({"Cordless": "0"}, "The Brumo is cordless.", "contradicts the table: cordless"),
+        ({"Cordless": "yes"}, "The Brumo isn't cordless.", "contradicts the table: cordless"),
+        ({"Foldable": "no"}, "The Brumo is foldable.", "contradicts the table: foldable"),
+    ],
+)
+def test_any_sentence_is_checked(shop, cells, sentence, reasons):
+    assert shop.check(BRUMO | cells, sentence) == reasons
+
+
+def test_a_word_of_the_table_is_never_called_a_guess(trained):
+    habits = replace(trained.habits, quoted=trained.habits.quoted | {"caption": 0.01})
+    run = replace(trained, habits=habits, style=replace(trained.style, shortened=["caption"]))
+    table = {"name": "kalo", "caption": "one two three qux"}
+    assert run.check(table, "kalo is a qux zork .") == "from a seldom quoted cell: qux; guessed: zork"
+    steps = explain.trace(run, table, "kalo is a qux .").steps
+    assert "".join(step.token for step in steps if step.doubt == "from a seldom quoted cell").strip() == "qux"
+
+
+@pytest.mark.parametrize(
+    ("least", "doubts"), [(1, ["unsure of: café"]), (2, ["unsure of: café"]), (4, ["unsure of: where to end"]), (9, [])]
+)
+def test_the_word_of_an_unlikely_token_is_named(least, doubts):
+    tokens = [b" a", b" caf\xc3", b"\xa9", b".", b"<|endoftext|>"]
+    assert check.unsure(tokens, [0.01 if t == least else 0.5 for t in range(5)]) == doubts
+
+
+def test_a_review_adds_what_the_model_was_unsure_of(trained, monkeypatch):
+    tables = [tiny.untrained(shots=1)[1][0].table, {"name": "bo", "height": "cm " * 400}]
+    least = min(step.probability for step in explain.trace(trained, tables[0]).steps)
+    for threshold, unsure in (least * 0.99, False), (least * 1.01, True):
+        monkeypatch.setattr(check, "UNSURE", threshold)
+        reviewed = trained.review(tables)
+        assert ("unsure of: " in reviewed[0].check) == unsure
+    assert [sentence for sentence, _ in reviewed] == trained.describe(tables)
+    assert ["table cut" in reasons for _, reasons in reviewed] == [False, True]
+
+
+def test_columns_are_alike_if_they_share_values_and_are_no_echo():
+    tables = [{"name": f"x{n}", "title": f"y{n}", "home": f"{n % 4}", "away": f"{n % 3}"} for n in range(12)]
+    tables = [table | {"copy": table["title"], "crowd": f"{n + 90}"} for n, table in enumerate(tables)]
+    pairs = [Pair(table, " ".join(table.values())) for table in tables]
+    assert check.alike(pairs, quoting.learn(pairs)) == [["home", "away"]]
+
+
+@pytest.mark.parametrize(("order", "flagged"), [(sorted, True), (list, False)])
+def test_cells_could_be_swapped_if_the_sentence_stays_the_same(trained, order, flagged, monkeypatch):
+    """One writer gives the two cells in order of size, and the other as the table has them."""
+    run = replace(trained, habits=replace(trained.habits, alike=[["home", "away"]]))
+    sentence = lambda table: " bo " + " ".join(order([table["home"], table["away"]]))  # noqa: E731
+    monkeypatch.setattr(run, "_write", lambda tables: [run.tokenizer.encode_ordinary(sentence(t)) for t in tables])
+    (reviewed,) = run.review([{"name": "bo", "home": "3", "away": "1"}])
+    assert ("could be swapped: home, away" in reviewed.check) == flagged
