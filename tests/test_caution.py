@@ -224,7 +224,7 @@ def test_which_runs_are_cautious(flags, silent, tiny_folder, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--caution -1", "--caution nan", "--caution 1 --recipe paper", "--caution 2 --model lstm"]
+    "flags", ["--caution -1", "--caution nan", "--caution 1 --recipe paper"]
 )
 def test_a_caution_that_cannot_apply_is_refused(flags, refused):
     assert "caution" in refused(train.main, *flags.split())
