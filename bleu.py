@@ -43,6 +43,11 @@ def tokenize(text: str, script: str = "mteval-v13a") -> list[str]:
     return re.sub("([0-9])-", r"\1 - ", text).split()
 
 
+def given(references: Sequence[str]) -> list[str]:
+    """An empty reference is none: as the shortest, it would end the brevity penalty. One string is no list of them."""
+    return [] if isinstance(references, str) else [text for text in references if text and text.strip()]
+
+
 def ngrams(words: Sequence[str], n: int) -> Counter[tuple[str, ...]]:
     return Counter(tuple(words[i : i + n]) for i in range(len(words) - n + 1))
 
@@ -80,7 +85,7 @@ def compare(first: Sequence[str], second: Sequence[str], references: Sequence[Se
 
 def _counts(hypotheses: Sequence[str], references: Sequence[Sequence[str]], script: str) -> np.ndarray:
     """A row for each sentence: four counts of matches, four of n-grams, and the reference's length."""
-    wrong_shape = isinstance(hypotheses, str) or any(isinstance(r, str) or not r for r in references)
+    wrong_shape = isinstance(hypotheses, str) or not all(map(given, references))
     if wrong_shape or len(hypotheses) != len(references):
         raise ValueError(
             f"got {len(hypotheses)} hypotheses and {len(references)} entries of references; expected a list "
@@ -88,7 +93,7 @@ def _counts(hypotheses: Sequence[str], references: Sequence[Sequence[str]], scri
         )
     rows = []
     for hypothesis, texts in zip(hypotheses, references, strict=True):
-        words, refs = tokenize(hypothesis, script), [tokenize(text, script) for text in texts]
+        words, refs = tokenize(hypothesis, script), [tokenize(text, script) for text in given(texts)]
         _, closest = min((abs(len(ref) - len(words)), len(ref)) for ref in refs)
         matches = [clipped_matches(words, refs, n) for n in range(1, 5)]
         rows.append([*matches, *(max(len(words) - n, 0) for n in range(4)), closest])

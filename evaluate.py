@@ -6,18 +6,20 @@ python evaluate.py --hypotheses FILE --references FILE [FILE ...] [--against OTH
 
 import argparse
 import json
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from experiment import checkpoint, comparing, flags, scoring
 from plumbing import hardware
-from plumbing.console import command
+from plumbing.console import command, note
 from plumbing.tables import sentence_files
 
 
 def _score_run(args: argparse.Namespace) -> scoring.Scores:
     device = hardware.choose_device(args.device)
     run = checkpoint.read(args.run)  # without its weights
-    data = flags.scoring_data(run.source, args)
+    data = flags.scoring_data(run, args)
     cases = data.cases(args.split)[: args.test_size]
 
     def written_by(folder: str) -> list[str]:
@@ -26,7 +28,13 @@ def _score_run(args: argparse.Namespace) -> scoring.Scores:
         return saved or comparing.decode_again(checkpoint.load(folder, device, args.variant), folder, data, cases)
 
     if not args.against:
-        return scoring.score_sentences(run, data, args.split, written_by(args.run))
+        sentences = written_by(args.run)
+        scores = scoring.score_sentences(run, data, args.split, sentences)
+        is_own_test = args.split == "test" and data.hash() == run.source.hash
+        if is_own_test and not Path(args.run, "scores.json").exists() and os.access(args.run, os.W_OK):
+            scoring.save(Path(args.run), scores, sentences)  # train.py was stopped before it had scored
+            note(f"Wrote the scores.json that {args.run} lacked")
+        return scores
     other = checkpoint.read(args.against)
     comparing.check_comparable(run, other, cases, args.run, args.against)
     ours, theirs = written_by(args.run), written_by(args.against)
@@ -38,7 +46,7 @@ def _score_run(args: argparse.Namespace) -> scoring.Scores:
 
 def _score_files(args: argparse.Namespace) -> scoring.Scores:
     systems = [args.hypotheses, args.against] if args.against else [args.hypotheses]
-    sentences, references = sentence_files.read_aligned(systems, args.references)
+    sentences, references = sentence_files.read_aligned(systems, args.references, args.encoding)
     scores = scoring.overlap(sentences[0], references)
     if args.against:
         scores["against"] = scoring.compare(sentences[0], sentences[1], references, args.against)

@@ -5,7 +5,7 @@ python generate.py RUN people.csv --out described.csv
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from experiment import checkpoint, describing, flags
@@ -35,9 +35,20 @@ class Describer:
         return describing.check(self.run, clean_all([record])[0], sentence)
 
 
-def load(folder: str | Path, device: str = "auto", variant: str | Path | None = None) -> Describer:
-    """A run that was trained with --variant opens only if you name that file, which is then executed."""
-    return Describer(checkpoint.load(folder, hardware.choose_device(device), [variant] if variant else []))
+def load(
+    folder: str | Path,
+    device: str = "auto",
+    variant: str | Path | None = None,
+    ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
+) -> Describer:
+    """A run that was trained with --variant opens only if you name that file, which is then executed.
+
+    `ignore` and `keep` list columns, as the flags do.
+    """
+    run = checkpoint.load(folder, hardware.choose_device(device), [variant] if variant else [])
+    run.source = replace(run.source, ignored=[*run.source.ignored, *ignore], kept=[*run.source.kept, *keep])
+    return Describer(run)
 
 
 def describe(
@@ -51,9 +62,9 @@ def describe(
 def main(argv: Sequence[str] | None = None) -> None:
     with command():
         args = flags.of_generate(__doc__, argv)
-        rows = list(read_rows(args.tables))  # bad input is refused before the model loads
+        rows = read_rows(args.tables, args.encoding, args.na)  # bad input is refused before the model loads
         tables = [row.table for row in rows]
-        run = load(args.run, args.device, args.variant).run
+        run = load(args.run, args.device, args.variant, args.ignore, args.keep).run
         if args.force is not None:
             run = run.forced(args.force)
 

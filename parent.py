@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from bleu import ngrams
+from bleu import given, ngrams
 
 _Words = list[str]
 _FLOOR = 1e-5  # stands in for a zero, which would wipe out a geometric mean
@@ -31,7 +31,7 @@ def parent(
 
     `weight` is the table's share of recall, λ. By default it is the share of the table that the reference omits.
     """
-    wrong_shape = isinstance(hypotheses, str) or any(isinstance(texts, str) or not texts for texts in references)
+    wrong_shape = isinstance(hypotheses, str) or not all(map(given, references))
     if wrong_shape or not 0 < len(hypotheses) == len(references) == len(tables):
         raise ValueError("expected a list of references and a table for each hypothesis, as in "
                          "parent(['hyp'], [['ref a', 'ref b']], [{'name': 'ann lee'}])")  # fmt: skip
@@ -40,7 +40,7 @@ def parent(
     best = []
     for hypothesis, texts, table in zip(hypotheses, references, tables, strict=True):
         values = [value.lower().split() for value in table.values() if value.strip()]
-        scores = [_score(hypothesis.lower().split(), text.lower().split(), values, weight) for text in texts]
+        scores = [_score(hypothesis.lower().split(), text.lower().split(), values, weight) for text in given(texts)]
         best.append(max(scores, key=lambda score: score.f))
     return Parent(*(100 * fmean(column) for column in zip(*best, strict=True)))
 

@@ -4,41 +4,32 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from data import Pair
+from data import Pair, Table
 from experiment import practice
 from experiment.published import TEST_SIZE
 from plumbing.console import InputError, note
 from plumbing.download import Unreachable, cache_folder, fetch
 from plumbing.files import read_lines
-from plumbing.tables import columns, sentence_files
-from plumbing.tables.rows import Row, Table, clean, parse_box
+from plumbing.tables import box_file, columns, sentence_files
+from plumbing.tables.records import flatten, tidy
+from plumbing.tables.rows import Row, clean, read_rows
 
 SPLITS = ("train", "valid", "test")
 _URL = (
     "https://raw.githubusercontent.com/insomnia1996/PCG/a1412e459ec087c5ce429d62179df6c3c41337a0/data_release/original"
 )
-_DOWNLOADS = {  # the number of test lines, and the git blob ids of the .box and .summary files
-    "humans": (
-        TEST_SIZE["humans"],
-        "836ea6f4ba6c89e65bd5738ed427d8c4f6560694",
-        "4c5d5abb43a8bea24bfda4e3400a05a8b5628f5a",
-    ),
-    "books": (
-        TEST_SIZE["books"],
-        "3b652e3b4cf1bb26eab331b4d65053214601ad19",
-        "29d4bef17051ed7ab9687e941cce74029be2493d",
-    ),
-    "songs": (
-        TEST_SIZE["songs"],
-        "48ae01f7de0c3cec22ba1cba2ccc9b39835d54e1",
-        "ac8ab968d8fded60da7e3f8ff0b05332495e2b0c",
-    ),
+_DOWNLOADS = {  # the git blob ids of the .box and .summary files
+    "humans": ("836ea6f4ba6c89e65bd5738ed427d8c4f6560694", "4c5d5abb43a8bea24bfda4e3400a05a8b5628f5a"),
+    "books": ("3b652e3b4cf1bb26eab331b4d65053214601ad19", "29d4bef17051ed7ab9687e941cce74029be2493d"),
+    "songs": ("48ae01f7de0c3cec22ba1cba2ccc9b39835d54e1", "ac8ab968d8fded60da7e3f8ff0b05332495e2b0c"),
 }
+_ID = re.compile(r"(.* )?(id|uu?id|guid|idx|index|sku|handle|url|annotator|worker)|row( number| no)?|key|no\.?|#")
+_Line = tuple[str, str, str]  # a place for messages, and the table and sentence as their files have them
 
 
 class Case(NamedTuple):
@@ -58,7 +49,8 @@ class Corpus:
     test: list[Case]
     held_out: list[Row] = field(default_factory=list, compare=False)  # the test tables, as a user's file had them
     fallback: str = field(default="", compare=False)  # why practice data stands in for the real data
-    ignored: list[str] = field(default_factory=list, compare=False)  # the columns of a user's file that are no facts
+    read_as: dict[str, Any] = field(default_factory=dict, compare=False)  # the fields of Source for a user's file
+    unpaired: list[str] = field(default_factory=list, compare=False)  # sentences without tables, to train on first
 
     def shots(self, count: int) -> list[Pair]:
         if count > len(self.train):
@@ -92,25 +84,41 @@ class Source:
     domain: str = ""
     hash: str = ""
     shots: int = 0
-    text_column: str = ""
     unpaired: int = 0  # how many sentences without tables
-    ignored: list[str] = field(default_factory=list)  # columns of a user's file that are no facts
-    fingerprints: list[str] = field(default_factory=list)  # of the training tables
+    fingerprints: list[str] = field(default_factory=list)  # of the training tables and sentences
+    # How a user's file was read
+    text_column: str = ""
+    ignored: list[str] = field(default_factory=list)  # the columns that are no facts
+    kept: list[str] = field(default_factory=list)  # and those that are
+    encoding: str = ""
+    na: str = ""
 
 
-def source_of(data: Corpus, pairs: Sequence[Pair], text_column: str = "", unpaired: int = 0) -> Source:
-    tables = sorted({fingerprint(table) for table, _ in pairs})
-    return Source(
-        data.kind, data.origin, data.domain, data.hash(), len(pairs), text_column, unpaired, data.ignored, tables
-    )
+def source_of(data: Corpus, pairs: Sequence[Pair], *_: object) -> Source:
+    seen = sorted({fingerprint(part) for parts in (*pairs, data.unpaired) for part in parts})
+    counts = len(pairs), len(data.unpaired)
+    return Source(data.kind, data.origin, data.domain, data.hash(), *counts, seen, **data.read_as)
 
 
-def find(domain: str, folder: str | Path | None = None, practise: bool = True) -> Corpus:
+def fingerprint(seen: Table | str) -> str:
+    """By this a run knows a table or sentence without keeping it. Order, case, spacing and ids do not count."""
+    if isinstance(seen, str):
+        items = [re.sub(r"-[lr][rsc]b-|\W", "", seen.lower())]
+    else:
+        facts = {name: value for name, value in seen.items() if not _ID.fullmatch(name)} or seen
+        items = sorted("".join(f"{name}:{value}".lower().split()) for name, value in facts.items())
+    return hashlib.sha256(json.dumps(items).encode()).hexdigest()[:12]
+
+
+# ---- A domain ----
+
+
+def find(domain: str, folder: str | Path | None = None, practise: bool = True, encoding: str = "") -> Corpus:
     """The named folder, else FEWSHOT_NLG_DATA, else the download, else, if allowed, practice data."""
     if folder is None:
         folder = os.environ.get("FEWSHOT_NLG_DATA") or None
     if folder is not None:
-        return _from_folder(domain, Path(folder))
+        return _from_folder(domain, Path(folder), encoding)
     if domain not in _DOWNLOADS:
         raise InputError(f"unknown domain {domain!r}: choose {', '.join(_DOWNLOADS)}, or name a folder with --data")
     try:
@@ -129,68 +137,7 @@ def from_practice(domain: str) -> Corpus:
     return Corpus("practice", "practice data", domain, train, _single(valid), _single(test))
 
 
-def from_pairs(path: str | Path, text_column: str, hold_out: bool = True, ignore: Iterable[str] = ()) -> Corpus:
-    """Hold out a tenth of the tables, spread over the file, each with all its sentences."""
-    rows, ignored = columns.read(path, text_column, ignore, strict=True)
-    pairs = [Pair(table, sentence) for _, table, sentences in rows for sentence in sentences]
-    origin = str(Path(path).resolve())
-    if not hold_out:
-        return Corpus("pairs", origin, "", pairs, [], [], ignored=ignored)
-    cases = group(pairs)
-    if len(cases) < 2:
-        raise InputError(f"{path}: has one table, and needs at least one to train on and one to score")
-    test = cases[9::10] or cases[-1:]
-    test_keys = {_key(case.table) for case in test}
-    train = [pair for pair in pairs if _key(pair.table) not in test_keys]
-    held_out = [row for row, table, _ in rows if _key(table) in test_keys]
-    return Corpus("pairs", origin, "", train, [], test, held_out, ignored=ignored)
-
-
-def read_pairs(path: str | Path, text_column: str, ignore: Iterable[str] = ()) -> list[Pair]:
-    """Every pair of a file. It need not have the columns to ignore."""
-    rows, _ = columns.read(path, text_column, ignore, strict=False)
-    return [Pair(table, sentence) for _, table, sentences in rows for sentence in sentences]
-
-
-def read_unpaired(path: str | Path, test: list[Case]) -> list[str]:
-    """Sentences without tables, one a line. Those of the test split are left out, however they are spaced or cased."""
-    lines = [(number, line) for number, line in enumerate(sentence_files.read(path), 1) if line]
-    sentences = [clean({"text": line}, f"{path}, line {number}").get("text", "") for number, line in lines]
-    sentences = [sentence for sentence in sentences if _letters(sentence)]
-    tested = {_letters(reference) for case in test for reference in case.references}
-    kept = [sentence for sentence in sentences if _letters(sentence) not in tested]
-    if not kept:
-        raise InputError(f"{path}: holds no sentences" + (" but those of the test split" if sentences else ""))
-    if len(kept) < len(sentences):
-        note(f"{path}: left out {len(sentences) - len(kept)} of {len(sentences)} sentences, as the test split has them")
-    return kept
-
-
-def _letters(sentence: str) -> str:
-    return re.sub(r"-[lr][rsc]b-|\W", "", sentence.lower())
-
-
-def _key(table: Table) -> frozenset[tuple[str, str]]:
-    """Equal for equal tables, whatever the order of their attributes."""
-    return frozenset(table.items())
-
-
-def fingerprint(table: Table) -> str:
-    """By this a run knows its training tables without keeping them. Order, case, spacing and ids do not count."""
-    facts = {name: value for name, value in table.items() if not columns.is_id(name)} or table
-    items = sorted("".join(f"{name}:{value}".lower().split()) for name, value in facts.items())
-    return hashlib.sha256(json.dumps(items).encode()).hexdigest()[:12]
-
-
-def group(pairs: list[Pair]) -> list[Case]:
-    """Rows with the same table are references of one case."""
-    cases: dict[frozenset, Case] = {}
-    for table, sentence in pairs:
-        cases.setdefault(_key(table), Case(table, [])).references.append(sentence)
-    return list(cases.values())
-
-
-def _from_folder(domain: str, root: Path) -> Corpus:
+def _from_folder(domain: str, root: Path, encoding: str) -> Corpus:
     if not root.is_dir():
         raise InputError(f"{root}: no such data folder")
     folder = root / domain / "original_data"
@@ -199,36 +146,113 @@ def _from_folder(domain: str, root: Path) -> Corpus:
         raise InputError(
             f"{root}: unknown domain {domain!r}, as there is no {domain}/original_data. Domains here: {found}"
         )
-    train, valid, test = (_read_box_pairs(folder / f"{split}.box", folder / f"{split}.summary") for split in SPLITS)
+    train, valid, test = (_parse(_lines(folder / f"{s}.box", folder / f"{s}.summary", encoding)) for s in SPLITS)
     return Corpus("folder", str(root.resolve()), domain, train, _single(valid), _single(test))
 
 
 def _from_download(domain: str) -> Corpus:
     url = (os.environ.get("FEWSHOT_NLG_DATA_URL") or _URL).rstrip("/")
-    test_size, *digests = _DOWNLOADS[domain]
-    names = f"{domain}.box", f"{domain}.summary"
-    box, summary = (
-        fetch(f"{url}/{name}", cache_folder() / "data" / name, digest, timeout=20)
-        for name, digest in zip(names, digests, strict=True)
-    )
-    pairs = _read_box_pairs(box, summary)
-    return Corpus("download", url, domain, pairs[:1000], _single(pairs[1000:2000]), _single(pairs[-test_size:]))
+    files = zip((f"{domain}.box", f"{domain}.summary"), _DOWNLOADS[domain], strict=True)
+    box, summary = (fetch(f"{url}/{name}", cache_folder() / "data" / name, digest) for name, digest in files)
+    lines = _lines(box, summary)  # nearly half of them are in no split, and are never parsed
+    train, valid, test = map(_parse, [lines[:1000], lines[1000:2000], lines[-TEST_SIZE[domain] :]])
+    return Corpus("download", url, domain, train, _single(valid), _single(test))
 
 
-def _read_box_pairs(box: Path, summary: Path) -> list[Pair]:
-    tables, sentences = read_lines(box), read_lines(summary)
+def _lines(box: Path, summary: Path, encoding: str = "") -> list[_Line]:
+    tables, sentences = read_lines(box, encoding), read_lines(summary, encoding)
     if len(tables) == len(sentences):  # then an empty line on one side only is a hole, not spacing
         for number, (table, sentence) in enumerate(zip(tables, sentences, strict=True), 1):
             if bool(table) != bool(sentence):
                 raise InputError(f"{summary if table else box}, line {number}: empty, but not in the other file")
-    left, right = ([(n, line) for n, line in enumerate(lines, 1) if line] for lines in (tables, sentences))
+    left = [(f"{box}, line {number}", line) for number, line in enumerate(tables, 1) if line]
+    right = [line for line in sentences if line]
     if len(left) != len(right) or not left:
         raise InputError(f"{box} has {len(left)} tables and {summary} has {len(right)} sentences: each needs the other")
-    return [
-        Pair(parse_box(table, f"{box}, line {m}"), clean({"text": sentence}, f"{summary}, line {n}").get("text", ""))
-        for (m, table), (n, sentence) in zip(left, right, strict=True)
-    ]
+    return [(place, table, sentence) for (place, table), sentence in zip(left, right, strict=True)]
+
+
+def _parse(lines: list[_Line]) -> list[Pair]:
+    return [Pair(clean(box_file.record(table, place), place), tidy(sentence)) for place, table, sentence in lines]
 
 
 def _single(pairs: list[Pair]) -> list[Case]:
     return [Case(table, [sentence]) for table, sentence in pairs]
+
+
+# ---- A user's files ----
+
+
+def read_pairs(path: str | Path, text_column: str, **how: Any) -> list[Pair]:
+    """Every pair of a file. `how` may have Source's fields `ignored`, `kept`, `encoding` and `na`."""
+    paired, _ = _read(path, Source(text_column=text_column, **how))
+    return _pairs(paired)
+
+
+def from_pairs(path: str | Path, text_column: str, hold_out: bool = True, **how: Any) -> Corpus:
+    """Hold out a tenth of the tables, spread over the file. Rows that share a table or a sentence stay together."""
+    source = Source(text_column=text_column, **how)
+    paired, ignored = _read(path, source)
+    headers = dict.fromkeys(header for row, _, _ in paired for header, _ in flatten(row.record, row.place))
+    for name in source.ignored:
+        if columns.key(name) not in map(columns.key, headers):  # it may have been mistyped
+            raise InputError(f"{path}: has no column {name!r} to ignore. It has: {', '.join(headers)[:400]}")
+    kept = list(dict.fromkeys(name for _, table, _ in paired for name in table))
+    read_as = how | {"text_column": text_column, "ignored": ignored, "kept": kept}
+
+    families = _families(paired)
+    distinct = list(dict.fromkeys(families))
+    if hold_out and len(distinct) < 2:
+        raise InputError(f"{path}: has one table, or one sentence for all, so none can be held out. Give --all")
+    chosen = set(distinct[9::10] or distinct[-1:]) if hold_out else set()
+    train = [each for each, family in zip(paired, families, strict=True) if family not in chosen]
+    test = [each for each, family in zip(paired, families, strict=True) if family in chosen]
+    ids = [name for name in kept if _ID.fullmatch(name)]
+    if ids and len(group(_pairs(paired))) > len({fingerprint(table) for _, table, _ in paired}):
+        note(f"warning: {path}: some rows differ only in {', '.join(ids)}. With --ignore they would be one table")
+    origin, held_out = str(Path(path).resolve()), [row for row, _, _ in test]
+    return Corpus("pairs", origin, "", _pairs(train), [], group(_pairs(test)), held_out, read_as=read_as)
+
+
+def _read(path: str | Path, how: Source) -> tuple[list[columns.Paired], list[str]]:
+    return columns.pair(read_rows(path, how.encoding, how.na), how.text_column, how.ignored, how.kept, str(path))
+
+
+def _pairs(paired: list[columns.Paired]) -> list[Pair]:
+    return [Pair(table, sentence) for _, table, sentences in paired for sentence in sentences]
+
+
+def _families(paired: list[columns.Paired]) -> list[str]:
+    """A label for each row. Rows have the same one if a chain of shared tables and sentences links them."""
+    link: dict[str, str] = {}  # from a fingerprint towards its family's label
+
+    def label(seen: Table | str) -> str:
+        at = fingerprint(seen)
+        while link.setdefault(at, at) != at:
+            link[at] = link[link[at]]  # a short cut for the next search
+            at = link[at]
+        return at
+
+    for table, sentence in _pairs(paired):
+        link[label(sentence)] = label(table)
+    return [label(table) for _, table, _ in paired]
+
+
+def group(pairs: list[Pair]) -> list[Case]:
+    """Rows with the same table, in whatever order, are references of one case."""
+    cases: dict[frozenset, Case] = {}
+    for table, sentence in pairs:
+        cases.setdefault(frozenset(table.items()), Case(table, [])).references.append(sentence)
+    return list(cases.values())
+
+
+def read_unpaired(path: str | Path, test: list[Case], encoding: str = "") -> list[str]:
+    """Sentences without tables, one a line. Those of the test split are left out, however they are spaced or cased."""
+    sentences = [line for line in sentence_files.read(path, encoding) if re.search(r"\w", line)]
+    tested = {fingerprint(reference) for case in test for reference in case.references}
+    kept = [sentence for sentence in sentences if fingerprint(sentence) not in tested]
+    if not kept:
+        raise InputError(f"{path}: holds no sentences" + (" but those of the test split" if sentences else ""))
+    if len(kept) < len(sentences):
+        note(f"{path}: left out {len(sentences) - len(kept)} of {len(sentences)} sentences, as the test split has them")
+    return kept

@@ -12,7 +12,8 @@ from experiment.run import Reviewed, Run, warn_of_cut
 from plumbing import files
 from plumbing.console import note, printable
 from plumbing.tables import columns
-from plumbing.tables.rows import Row, attribute_name
+from plumbing.tables.records import attribute_name, flatten
+from plumbing.tables.rows import Row
 
 
 def sentences(run: Run, tables: list[Table]) -> list[str]:
@@ -34,21 +35,34 @@ def check(run: Run, table: Table, sentence: str) -> str:
 
 
 def _prepare(run: Run, tables: list[Table]) -> list[Table]:
-    """A file of pairs may be given too, or one that was described before: its sentences are not facts."""
-    tables = [columns.without(table, [attribute_name(run.source.text_column), *run.source.ignored]) for table in tables]
-    examples = {name: table for table in reversed(tables) for name in table}
-    unseen = [name for name in examples if name not in run.style.attributes]
-    ours = [name for name in unseen if re.fullmatch(r"(text|sentence|check)s? ?\d*", name)]
-    if gold := [name for name in unseen if name in ours or columns.holds_sentences(name, examples[name])]:
-        note(f"These columns are taken for sentences or notes on them, and are not read: {', '.join(gold)}")
-    tables = [columns.without(table, gold) for table in tables]
+    tables = _facts_alone(run, tables)
     if {} in tables:
         note(f"warning: {tables.count({})} of {len(tables)} tables are empty, and get no sentence")
-    if advice := columns.on_its_side(tables, run.style.attributes):
-        note(f"warning: {advice}")
-    elif unseen and len(unseen) == len(examples):
+    known = set(map(columns.key, run.style.attributes))
+    header = {columns.key(name) for table in tables for name in table}
+    first_column = {columns.key(value) for table in tables for value in list(table.values())[:1]}
+    if header - known and len(first_column & known) >= max(len(header & known), 1):
+        note("warning: the table seems to be on its side, as attributes run down its first column. Transpose it")
+    elif header and not header & known:
         note("warning: training saw none of these columns. Is the header missing, or is this the wrong run?")
     warn_of_unseen(run, tables)
+    return tables
+
+
+def _facts_alone(run: Run, tables: list[Table]) -> list[Table]:
+    """A file of pairs may be given too, or a sheet that was written before: its sentences are not facts."""
+    tables = [columns.without(table, [run.source.text_column, *run.source.ignored]) for table in tables]
+    facts = run.style.attributes + run.source.kept
+    new = list(columns.without({name: "" for table in tables for name in table}, facts))
+    ours = [name for name in new if re.fullmatch(r"sentence( \d+)?", name)]
+    if ours:
+        ours += [name for name in new if re.fullmatch(r"check( \d+)?", name)]
+    if "text" in new and any("text" in table and columns.retells("text", table) for table in tables):
+        ours.append("text")
+    if ours:
+        note(f"These columns hold sentences or their checks, and are not read: {', '.join(ours)}")
+    tables = [columns.without(table, ours) for table in tables]
+    columns.ask_of_sentences([(table, "") for table in tables], facts, "the tables")
     return tables
 
 
@@ -84,14 +98,16 @@ def warn_of_own_pairs(run: Run, pairs: Sequence[Pair]) -> None:
 def write_sheet(path: Path, run: Run, rows: Sequence[Row]) -> None:
     """The user's rows as they were, with a sentence and a check beside each."""
     titles: dict[str, str] = {}  # for each attribute, its header as it is first spelled
-    for row in rows:
-        for header in row.cells():
-            titles.setdefault(attribute_name(header), header)
+    written: list[dict[str, str]] = [{} for _ in rows]
+    for row, cells in zip(rows, written, strict=True):
+        for header, cell in flatten(row.record, row.place):
+            name = attribute_name(header)
+            titles.setdefault(name, header)
+            cells[name] = ", ".join(filter(None, [cells.get(name), cell]))  # the items of a list
     added = [_new_title("sentence", titles), _new_title("check", titles)]
     lines = [[*titles.values(), *added]]
     reviewed = reviews(run, [row.table for row in rows])
-    for row, review in zip(rows, reviewed, strict=True):
-        cells = {attribute_name(header): cell for header, cell in row.cells().items()}
+    for cells, review in zip(written, reviewed, strict=True):
         lines.append([*(cells.get(title, "") for title in titles), *map(printable, review)])
 
     separator = ";" if rows[0].separator == ";" else ","  # as their spreadsheet expects

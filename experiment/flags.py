@@ -11,8 +11,9 @@ import gpt2_loader
 from baselines import templates
 from data import Pair
 from experiment import corpus, recipes, scoring, variants
-from experiment.corpus import Corpus, Source
+from experiment.corpus import Corpus
 from experiment.recipes import Settings
+from experiment.run import Run
 from plumbing import files
 from plumbing.console import InputError, note, parse, positive
 
@@ -23,7 +24,25 @@ _SHORTHANDS = "seed", "epochs", "copy_weight", "pseudo_pairs", "caution"  # the 
 def _parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
+    parser.add_argument("--encoding", type=_encoding, metavar="NAME", help="of files that are not Unicode, as cp1252")
+    parser.add_argument("--na", choices=("empty", "value"), help="what a cell NA or None is, in a spreadsheet")
+    parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="it is no fact; repeatable")
+    parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="its sentences are facts")
     return parser
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, UnicodeError):
+        raise argparse.ArgumentTypeError(f"{name!r} is no encoding. Try cp1252, cp1250, cp1251 or shift_jis") from None
+    return name
+
+
+def _parse(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> argparse.Namespace:
+    args = parse(parser, argv)  # which refuses an empty argument
+    args.encoding, args.na = args.encoding or "", args.na or ""
+    return args
 
 
 # ---- train.py ----
@@ -36,7 +55,6 @@ def of_train(description: str | None, argv: Sequence[str] | None) -> argparse.Na
     data.add_argument("--pairs", metavar="FILE", help="your own tables and sentences: CSV, TSV, JSON or JSON Lines")
     parser.add_argument("--data", metavar="DIR", help="a folder of domains (default: $FEWSHOT_NLG_DATA, or download)")
     parser.add_argument("--text-column", metavar="NAME", default="text", help="where --pairs has its sentences (text)")
-    parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="do not read it; repeatable")
     rows = parser.add_mutually_exclusive_group()
     rows.add_argument("--shots", type=positive, metavar="N", help="pairs to train on (200, or nine tenths of --pairs)")
     rows.add_argument("--all", action="store_true", help="train on every row of --pairs, and hold none out to score")
@@ -59,9 +77,10 @@ def of_train(description: str | None, argv: Sequence[str] | None) -> argparse.Na
     parser.add_argument(
         "--test-size", type=positive, default=scoring.TEST_SIZE, metavar="N", help="score at most N (1000)"
     )
-    args = parse(parser, argv)
-    if (args.all or args.ignore) and not args.pairs:
-        parser.error(f"{'--all' if args.all else '--ignore'} goes with --pairs")
+    args = _parse(parser, argv)
+    for flag in "all", "ignore", "keep", "na":
+        if vars(args)[flag] and not args.pairs:
+            parser.error(f"--{flag} goes with --pairs")
     if args.pairs and args.data:
         parser.error("--data goes with --domain, not with --pairs")
     args.set = {name: vars(args)[name] for name in _SHORTHANDS if vars(args)[name] is not None} | dict(args.set)
@@ -115,18 +134,19 @@ def settings(args: argparse.Namespace, shots: int = 200, layers: int = 12) -> Se
 def training_data(args: argparse.Namespace) -> tuple[Corpus, list[Pair], list[str]]:
     """All the data, the pairs of it to train on, and the sentences without tables."""
     if args.pairs:
-        data = corpus.from_pairs(args.pairs, args.text_column, hold_out=not args.all, ignore=args.ignore)
+        how = {"ignored": args.ignore, "kept": args.keep, "encoding": args.encoding, "na": args.na}
+        data = corpus.from_pairs(args.pairs, args.text_column, hold_out=not args.all, **how)
     else:
-        data = corpus.find(args.domain, args.data)
+        data = corpus.find(args.domain, args.data, encoding=args.encoding)
     pairs = data.shots(args.shots or (len(data.train) if args.pairs else 200))
-    unpaired = corpus.read_unpaired(args.unpaired, data.valid + data.test) if args.unpaired else []
+    unpaired = corpus.read_unpaired(args.unpaired, data.valid + data.test, args.encoding) if args.unpaired else []
     if args.model == "template" and data.domain not in templates.PATTERNS:
         raise InputError(f"--model template has patterns only for {', '.join(templates.PATTERNS)}")
     if data.held_out:
         note(f"{args.pairs}: {len(data.test)} tables are held out for scoring. --all trains on them too")
     if len(unpaired) > (most := settings(args).pseudo_pairs):
         note(f"{args.unpaired}: training on the first {most:,} of {len(unpaired):,} sentences")
-    return data, pairs, unpaired[:most]
+    return replace(data, unpaired=unpaired[:most]), pairs, unpaired[:most]
 
 
 # ---- evaluate.py ----
@@ -148,7 +168,7 @@ def of_evaluate(description: str | None, argv: Sequence[str] | None) -> argparse
         "--variant", metavar="FILE", action="append", default=[], help="as at training; one for each run"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    args = parse(parser, argv)
+    args = _parse(parser, argv)
     if bool(args.run) == bool(args.hypotheses) or bool(args.hypotheses) != bool(args.references):
         parser.error("give either RUN, or both --hypotheses and --references")
     if args.hypotheses and (args.data or args.pairs):
@@ -156,35 +176,31 @@ def of_evaluate(description: str | None, argv: Sequence[str] | None) -> argparse
     return args
 
 
-def scoring_data(source: Source, args: argparse.Namespace) -> Corpus:
+def scoring_data(run: Run, args: argparse.Namespace) -> Corpus:
     """What the flags name, or else the data that the run was trained on."""
+    source = run.source
+    how = {"ignored": source.ignored + args.ignore, "kept": source.kept + run.style.attributes + args.keep}
     if args.pairs:
-        pairs = corpus.read_pairs(args.pairs, args.text_column or source.text_column or "text", source.ignored)
+        text_column = args.text_column or source.text_column or "text"
+        pairs = corpus.read_pairs(args.pairs, text_column, encoding=args.encoding, na=args.na, **how)
         return Corpus("pairs", args.pairs, "", [], [], corpus.group(pairs))
-    if args.data and source.kind != "pairs":
-        return corpus.find(source.domain, args.data)
-    if source.kind == "pairs" and (args.data or not Path(source.origin).exists()):
-        raise InputError(f"{args.run}: was trained on {source.origin}. Name a file of pairs to score with --pairs")
-    found = _own_corpus(source, args.run)
-    if not found.test:
-        raise InputError(f"{args.run}: was trained on every row. Name a file of other pairs to score with --pairs")
-    if found.hash() != source.hash:
+    if source.kind == "pairs":
+        if args.data or not Path(source.origin).exists():
+            raise InputError(f"{args.run}: was trained on {source.origin}. Name a file of pairs to score with --pairs")
+        how |= {"encoding": args.encoding or source.encoding, "na": args.na or source.na}
+        found = corpus.from_pairs(source.origin, source.text_column, True, **how)
+        if source.shots == len(found.train) + sum(len(case.references) for case in found.test):  # train.py --all
+            raise InputError(f"{args.run}: was trained on every row. Name a file of other pairs to score with --pairs")
+    elif source.kind == "practice" and not args.data:
+        found = corpus.from_practice(source.domain)
+    else:
+        folder = args.data or (source.origin if Path(source.origin).is_dir() else None)
+        if source.kind == "folder" and not (folder or os.environ.get("FEWSHOT_NLG_DATA")):
+            raise InputError(f"{args.run}: its data, {source.origin}, is not there. Name the folder with --data")
+        found = corpus.find(source.domain, folder, practise=False, encoding=args.encoding)
+    if found.hash() != source.hash and not args.data:
         note(f"warning: {found.origin} differs from the data that {args.run} was trained on")
     return found
-
-
-def _own_corpus(source: Source, name: str) -> Corpus:
-    if source.kind == "pairs":
-        found = corpus.from_pairs(source.origin, source.text_column, ignore=source.ignored)
-        is_all = source.shots == len(found.train) + sum(len(case.references) for case in found.test)  # train.py --all
-        return corpus.from_pairs(source.origin, source.text_column, False, source.ignored) if is_all else found
-    if source.kind == "practice":
-        return corpus.from_practice(source.domain)
-    if source.kind == "folder" and Path(source.origin).is_dir():
-        return corpus.find(source.domain, source.origin)
-    if source.kind == "folder" and not os.environ.get("FEWSHOT_NLG_DATA"):
-        raise InputError(f"{name}: its data, {source.origin}, is not there. Name the folder with --data")
-    return corpus.find(source.domain, practise=False)
 
 
 # ---- generate.py ----
@@ -200,7 +216,7 @@ def of_generate(description: str | None, argv: Sequence[str] | None) -> argparse
     parser.add_argument("--explain", action="store_true", help="show for each token what the switch did")
     parser.add_argument("--force", type=float, metavar="P", help="hold p_copy at P: 0 only generates, 1 only copies")
     parser.add_argument("--variant", metavar="FILE", help="the file that the run was trained with, if any")
-    args = parse(parser, argv)
+    args = _parse(parser, argv)
     out = args.out = Path(args.out) if args.out else None
     if out and out.suffix.lower() not in ((".html", ".htm") if args.explain else (".csv", ".tsv")):
         parser.error("--out takes a .csv or .tsv file, or with --explain an .html file")

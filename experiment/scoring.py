@@ -15,6 +15,7 @@ from experiment.run import Run
 from parent import parent
 from plumbing.console import note, printable
 from plumbing.files import write_text
+from plumbing.tables import columns
 from rouge import rouge_n
 
 Scores = dict[str, Any]
@@ -44,11 +45,14 @@ def compare(ours: Sequence[str], theirs: Sequence[str], references: Sequence[Seq
 
 
 def count_trained_on(run: Run, cases: Sequence[Case], name: str = "the run") -> int:
-    """A model half remembers its training sentences. A column that it never saw does not make a table new."""
-    known, attributes = set(run.source.fingerprints), {each.replace(" ", "") for each in run.style.attributes}
-    tables = [{key: value for key, value in table.items() if key.replace(" ", "") in attributes} for table, _ in cases]
-    if count := sum(fingerprint(table) in known for table in tables):
-        note(f"warning: {name} was trained on {count} of the {len(cases)} tables, so its score is too high")
+    """A model half remembers what it was trained on. A column that it never saw does not make a table new."""
+    seen, attributes = set(run.source.fingerprints), set(map(columns.key, run.style.attributes))
+    count = 0
+    for table, references in cases:
+        known = {attribute: value for attribute, value in table.items() if columns.key(attribute) in attributes}
+        count += fingerprint(known) in seen or any(fingerprint(sentence) in seen for sentence in references)
+    if count:
+        note(f"warning: {name} was trained on {count} of the {len(cases)} tables or their sentences")
     return count
 
 
@@ -98,8 +102,7 @@ def score_into(folder: Path, run: Run, corpus: Corpus, size: int) -> str:
     if not corpus.test:
         return f"No row was left to score. To score other rows: evaluate.py {printable(str(folder))} --pairs FILE"
     scores, sentences = score(run, corpus, "test", size)
-    write_text(folder / "predictions.txt", "".join(printable(sentence) + "\n" for sentence in sentences))
-    write_text(folder / "scores.json", json.dumps(scores, indent=1) + "\n")
+    save(folder, scores, sentences)
     legend = ", with copied words in [brackets] and guesses in {braces}" if run.settings.has_switch else ""
     lines = [report(scores), f"\nSamples{legend}"]
     for (table, references), sentence in zip(corpus.test, sentences[:3], strict=False):
@@ -108,6 +111,12 @@ def score_into(folder: Path, run: Run, corpus: Corpus, size: int) -> str:
     if corpus.fallback:
         lines.append(f"\nThese scores are on made-up PRACTICE DATA ({corpus.fallback}). Run again, or give --data DIR")
     return "\n".join(lines)
+
+
+def save(folder: Path, scores: Scores, sentences: list[str]) -> None:
+    if not (folder / "predictions.txt").exists():  # what a run once wrote stays: its code may have changed since
+        write_text(folder / "predictions.txt", "".join(printable(sentence) + "\n" for sentence in sentences))
+    write_text(folder / "scores.json", json.dumps(scores, indent=1) + "\n")
 
 
 def validation_pairs(corpus: Corpus) -> list[Pair]:
@@ -137,7 +146,7 @@ def report(scores: Scores) -> str:
         where = ", ".join(filter(None, [scores["domain"], scores["data"]]))
         lines.insert(0, f"Scored on {some} {scores['split_size']:,} {scores['split']} tables: {where}")
         if scores.get("trained_on"):
-            lines.append(f"The run was trained on {scores['trained_on']} of these tables.")
+            lines.append(f"The run was trained on {scores['trained_on']} of these tables or their sentences.")
         if "note" in scores:
             lines.append(f"This is {scores['note']}.")
         if scores.get("paper_bleu"):
@@ -158,5 +167,5 @@ def report(scores: Scores) -> str:
             verdict = f"95% interval {low:+.1f} to {high:+.1f}, p = {against['p_value']:.3f} (paired bootstrap)"
         lines.append(f"\nAgainst {against['name']}: {against['difference']:+.1f} BLEU, {verdict}")
         if against.get("trained_on"):
-            lines.append(f"That run was trained on {against['trained_on']} of these tables.")
+            lines.append(f"That run was trained on {against['trained_on']} of these tables or their sentences.")
     return "\n".join(map(printable, "\n".join(lines).split("\n")))

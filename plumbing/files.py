@@ -3,24 +3,39 @@
 import csv
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from plumbing import disk, sheet
+from plumbing import sheet
 from plumbing.console import InputError
 
 MAX_FILE_BYTES = 200_000_000
 
 
-def read_text(path: str | Path) -> str:
+def read_text(path: str | Path, encoding: str = "") -> str:
     """A file's text, or standard input's for "-", with every line ending in \\n."""
-    text = disk.decode(_read_bytes(path), file_name(path))
-    for line_end in "\r\r\n", "\r\n", "\r":
-        text = text.replace(line_end, "\n")
-    return text
+    text = _decode(_read_bytes(path), encoding, file_name(path))
+    return re.sub("\r\r\n|\r\n?", "\n", text)
+
+
+def _decode(raw: bytes, encoding: str, name: str) -> str:
+    """Unicode is read as such. Any other file needs `encoding`, as its bytes cannot tell their code page."""
+    for codec in filter(None, [json.detect_encoding(raw), encoding]):  # the first is UTF-8, -16 or -32
+        try:
+            if "\0" not in (text := raw.decode(codec)):
+                return text
+        except UnicodeDecodeError as error:
+            line = raw.count(b"\n", 0, error.start) + 1
+    if b"\0" in raw:
+        raise InputError(f"{name}: not a text file, or a damaged one. Save a spreadsheet as CSV UTF-8")
+    raise InputError(
+        f"{name}, line {line}: not valid {encoding or 'UTF-8'}. Save it as CSV UTF-8, or name its encoding: "
+        "Excel's plain CSV is --encoding cp1252 in western languages"
+    )
 
 
 def _read_bytes(path: str | Path) -> bytes:
@@ -34,9 +49,9 @@ def _read_bytes(path: str | Path) -> bytes:
     return raw
 
 
-def read_lines(path: str | Path) -> list[str]:
+def read_lines(path: str | Path, encoding: str = "") -> list[str]:
     """Only \\n ends a line: str.splitlines would also break at separators inside a sentence."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []
 
 
@@ -75,7 +90,7 @@ def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
         if not overwrite:
             path.touch(exist_ok=False)  # of two programs, only one can make the file
             leftovers.append(path)
-        disk.replace(partial, path)
+        partial.replace(path)
         leftovers.clear()
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None

@@ -1,7 +1,6 @@
 """Cells that a spreadsheet takes for text, whatever it splits them at, and the way back."""
 
 import re
-from functools import cache
 
 
 def as_text(cell: str, separator: str) -> str:
@@ -16,7 +15,6 @@ def from_text(cell: str, separator: str) -> str:
     return _formula(separator, "'").sub("", cell) if "'" in cell else cell
 
 
-@cache
 def _formula(separator: str, mark: str) -> re.Pattern[str]:
     """Where one could start. A spreadsheet that expects another separator also starts a cell after that one."""
     others = ",;\t\n".replace(separator, "")

@@ -269,7 +269,7 @@ def test_json_values_read_as_the_same_cells_would():
         (json.dumps({"a": "x" * 100_001}), ", line 1: 'a' is longer than the limit"),
         ('{"a":' * 12 + "1" + "}" * 12, ", line 1: nested deeper than the limit"),
         ("[" * 100_000, ", line 1: nested deeper than the limit"),
-        (json.dumps({f"a{i}": 1 for i in range(tables.MAX_ATTRIBUTES + 1)}), ", line 1: more than the limit"),
+        (json.dumps({f"a{i}": 1 for i in range(2000 + 1)}), ", line 1: more than the limit"),
     ],
     ids=lambda value: ascii(value)[:30],
 )

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from plumbing.console import InputError
 from plumbing.tables.markup import plain_markdown
-from plumbing.tables.records import Warn, lines
 
 _RULE = r"[ |+:]*[-=][-=|+: ]*"  # the line under the header
 _ABOVE = r'(?:[^|"\n]|"[^|"]*")*\n|[^|"\n]*\|.*\n(?=\n)'  # a line with no bar outside quotes, or a title set apart
@@ -19,22 +18,22 @@ def header_line(text: str) -> int:
     return found["above"].count("\n") + 1 if found else 0
 
 
-def rows(text: str, name: str, warn: Warn) -> Iterator[tuple[int, list[str]]]:
-    start = last = header_line(text)
+def rows(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    """The header and the rows, each after its line number. A line without a bar is no part of the table."""
+    start, lines = header_line(text), [line.strip() for line in text.split("\n")]
     header: list[str] = []
-    above, is_boxed = header, False
-    for number, line in enumerate(map(str.strip, lines(text)), 1):
-        if number < start or "|" not in line:
+    above = header
+    for number, line in enumerate(lines[start - 1 :], start):
+        place = f"{name}, line {number}"
+        if "|" not in line:
             continue
-        is_boxed = is_boxed or line.startswith("|")
-        if not line.startswith("|") and is_boxed + (number > last + 1) + line.endswith(".") >= 2:
-            warn(f"{name}, line {number}", "this is taken for a note, and not a row")  # by two signs of the three
-            continue
+        if header and not line.startswith("|") and (lines[start - 1].startswith("|") or not lines[number - 2]):
+            raise InputError(f"{place}: may be a row or a note. Delete a note, or start every row with a bar")
         inside = line.removeprefix("|").removesuffix("|")
-        cells = [plain_markdown(cell) for cell in re.split(r"(?<!\\)\|", inside)]
+        cells = [plain_markdown(cell, place) for cell in re.split(r"(?<!\\)\|", inside)]
         is_rule = re.fullmatch(_RULE, line) and (above == header or "---" in line)  # elsewhere | - | - | is a row
         if not is_rule:
             yield number, cells
         elif above != header:
-            raise InputError(f"{name}, line {number}: a second table with other columns. Give it a file of its own")
-        header, above, last = header or cells, cells, number
+            raise InputError(f"{place}: a second table with other columns. Give it a file of its own")
+        header, above = header or cells, cells

@@ -1,59 +1,57 @@
-"""HTML and Markdown in a cell, as plain text."""
+"""HTML and Markdown in a cell, as plain text. What is not plainly markup, such as "<dishwasher safe>", stays."""
 
+import html
 import re
-from html.parser import HTMLParser
+from html.entities import html5
 
-_INLINE = "a|b|i|u|s|em|strong|span|font|small|sub|sup|del|ins|mark|code"
-# A lone "<b>" or "a < b" is text: HTML shows itself by a closing tag, a break or an entity.
-_HTML = re.compile(rf"</({_INLINE}|p|div|li|td|h\d)>|<(br|p|li)\b[^<>]*>|&(#\w+|[a-z]+\d*);", re.IGNORECASE)
-_UNSAID = ("script", "style", "del", "s")  # a price that is struck out is no fact
-_LINK = re.compile(r"(?<!\w)!?\[([^\[\]]*)\]\((?:[^()\s]|\([^()\s]*\))*(?: \"[^\"]*\")?\)")
+from plumbing.console import InputError
+
+_TAG = re.compile(r"<(/?)([a-z][\w:]*)(\s[^<>]*|/)?>", re.IGNORECASE)
+_INLINE = "a|b|i|u|s|em|strong|span|font|small|big|sub|sup|ins|mark|code|abbr"  # any other tag ends a block
+_UNSAID = re.compile(  # a price that is struck out is no fact
+    r"(?is)<(s|del|strike|script|style|\w+(?=\s[^<>]*line-through))\b[^<>]*>(?:(?!<\1\b).)*?</\1>"
+    r"|<!--(?:(?!<!--).)*?-->|<!\[(?:end)?if[^<>]*>"
+)
+_SHIFTED = {"sup": str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"), "sub": str.maketrans("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋")}
+_LINK = re.compile(r"(?<!\w)!?\[([^\[\]]*)\]\((?=\S*[./#][A-Za-z])(?:[^()\s]|\([^()\s]*\))*(?: \"[^\"]*\")?\)")
 _BOLD = re.compile(r"(?<![\w*])\*\*([^*\s][^*]*)\*\*")
+_GAP, _BREAK = "\x1d", "\x1e"  # stand where an inline tag was, and any other
 
 
-def plain(cell: str) -> str:
-    """Without the marks that plain text would hardly hold by chance."""
-    if "](" in cell or "**" in cell:
-        cell = _BOLD.sub(r"\1", _LINK.sub(r"\1", cell))
-    if re.fullmatch(r"'\d{4,}", cell):  # how Shopify keeps a barcode's zeros
-        return cell[1:]
-    if "\\n" in cell:  # how WooCommerce writes a line end
-        cell = re.sub(r"(?<=[.!?>\s])(\\n)+", " ", cell)
-    if not _HTML.search(cell):
+def plain(cell: str, place: str) -> str:
+    if not re.search(r"[<&]|\]\(|\*\*", cell):
         return cell
-    reader = _Reader()
-    reader.feed(cell.replace("<![", "<!"))  # the parser raises on Word's <![if ...]>
-    reader.close()
-    blocks = [block.strip() for block in reader.blocks if block.strip()]
+    text = _BOLD.sub(r"<b>\1</b>", _LINK.sub(r"<a>\1</a>", cell))
+    text = _UNSAID.sub(_GAP, text)
+    for tag, digits in _SHIFTED.items():  # 10<sup>3</sup> is 10³
+        for shifted in set(re.findall(rf"(?i)<{tag}\b[^<>]*>[^<>]*</{tag}>", text)):
+            text = text.replace(shifted, _TAG.sub("", shifted).translate(digits))
+    closed = {name.lower() for slash, name, _ in _TAG.findall(text) if slash}
+    text = _TAG.sub(lambda tag: _in_place_of(tag, closed), text)
+    text = re.sub(r"&#?\w+;", _character, text)
+    if re.search(rf"\d{_GAP}+\d", text):
+        raise InputError(f"{place}: without its markup, {cell[:60]!r} would join two numbers. Write it as plain text")
+    blocks = [block.strip() for block in text.replace(_GAP, "").split(_BREAK) if block.strip()]
     is_list = not any(block.endswith(tuple(".,;:!?")) for block in blocks)
-    return (", " if is_list else " ").join(blocks)
+    return re.sub(rf"(?<=\d){_BREAK}(?=\d)", ", ", _BREAK.join(blocks)).replace(_BREAK, ", " if is_list else " ")
 
 
-def plain_markdown(cell: str) -> str:
-    """In a Markdown table, *this*, _this_ and `this` are marks too."""
-    cell = re.sub("~~[^~]*~~", "", cell)
+def _in_place_of(tag: re.Match[str], closed: set[str]) -> str:
+    """A tag shows itself by being closed, by an attribute, or by needing neither."""
+    name, rest = tag[2].lower(), (tag[3] or "").strip()
+    if not (re.match(r"[\w:-]+ ?=|/$", rest) or not rest and name in (*closed, "br", "hr", "p", "li")):
+        return tag[0]
+    return _GAP if re.fullmatch(_INLINE, name) else _BREAK
+
+
+def _character(code: re.Match[str]) -> str:
+    """html.unescape alone would read "&notes;" as "¬es;"."""
+    return html.unescape(code[0]) if code[0][1] == "#" or code[0][1:] in html5 else code[0]
+
+
+def plain_markdown(cell: str, place: str) -> str:
+    """In a Markdown table, ~~this~~, *this*, _this_ and `this` are marks too."""
+    cell = re.sub("~~([^~]*)~~", r"<del>\1</del>", cell)
     for _ in range(2):  # one mark may stand inside another
-        cell = re.sub(r"(?<![\w\\*])(\*{1,3}|_{1,3}|`)(?=[^\s*_])(.{1,500}?)(?<![\s\\])\1(?!\w)", r"\2", cell)
-    return plain(re.sub(r"\\([^\w\s])|\\(_)", r"\1\2", cell)).strip()
-
-
-class _Reader(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.blocks = [""]
-        self.unsaid = ""  # the open tag whose text is skipped
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self.handle_endtag(tag)
-        if tag in _UNSAID and not self.unsaid:
-            self.unsaid = tag
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag == self.unsaid:
-            self.unsaid = ""
-        if not re.fullmatch(_INLINE, tag):
-            self.blocks.append("")
-
-    def handle_data(self, data: str) -> None:
-        if not self.unsaid:
-            self.blocks[-1] += data
+        cell = re.sub(r"(?<![\w\\*])(\*{1,3}|_{1,3}|`)(?=[^\s*_])(.{1,500}?)(?<![\s\\])\1(?!\w)", r"<em>\2</em>", cell)
+    return re.sub(r"\\([^\w\s]|_)", r"\1", plain(cell, place)).strip()

@@ -3,22 +3,29 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
-from plumbing.console import InputError
+from plumbing.console import InputError, note
 
 Record = Mapping[str, Any]  # a table as a user writes it: any headers, numbers, None
-Warn = Callable[[str, str], None]  # takes a place and a doubt
+Placed = tuple[str, Any]  # a record, after its place for messages
 
 MAX_CELL = 100_000  # characters
 MAX_ATTRIBUTES = 2_000
 MAX_NESTING = 10
 
 
+def tidy(text: str) -> str:
+    """One spelling for what looks the same: composed accents, single spaces, and nothing invisible."""
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", text)).split())
+
+
+@lru_cache(maxsize=4096)
 def attribute_name(header: str) -> str:
-    """ "Birth Date", "birth_date" and "BIRTH-DATE" are all "birth date"."""
-    return " ".join(re.sub("[_-]", " ", unicodedata.normalize("NFC", header).lower()).split())
+    """ "Birth Date", "birth_date" and "birthDate" are all "birth date". "pH" and "kWh" stay one word."""
+    return tidy(re.sub("[_-]|(?<=[a-z]{2})(?=[A-Z])", " ", header).lower())
 
 
 def has_name(headers: Iterable[str]) -> bool:
@@ -33,9 +40,11 @@ def refuse_repeats(headers: Iterable[str], place: str) -> None:
         seen.add(attribute)
 
 
-def lines(text: str) -> Iterator[str]:
-    """With their ends, and with no copy of the whole text. Joined files have byte-order marks inside."""
-    return (line[0].removeprefix("\ufeff") for line in re.finditer(".*\n|.+", text))
+def warn(places: Sequence[str], what: str) -> None:
+    """One line, however many places there are."""
+    if places:
+        more = f" (and {len(places) - 1} more)" if len(places) > 1 else ""
+        note(f"warning: {places[0]}{more}: {what}")
 
 
 def is_list(value: Any) -> bool:
@@ -58,5 +67,7 @@ def flatten(value: Any, place: str, header: str = "", depth: int = 0) -> Iterato
         yield header, json.dumps(value)
     elif value is None or type(value).__name__ == "NAType" or value != value:  # NaN differs from itself
         yield header, ""
+    elif max(len(header), len(str(value))) > MAX_CELL:
+        raise InputError(f"{place}: {header[:40]!r} is longer than the limit of {MAX_CELL:,} characters")
     else:
         yield header, str(value)

@@ -1,63 +1,64 @@
-"""What a table is, and how a user's record becomes one. docs/own-tables.md lists the files that can be read."""
+"""How a user's record becomes a table. docs/own-tables.md lists the files that can be read."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from plumbing.console import InputError
 from plumbing.files import file_name
-from plumbing.tables import box_file, formats, shapes
-from plumbing.tables.records import MAX_ATTRIBUTES, MAX_CELL, Record, attribute_name, flatten, refuse_repeats
-from plumbing.tables.records import MAX_NESTING as MAX_NESTING
+from plumbing.tables import formats
+from plumbing.tables.data_sets import unpack
+from plumbing.tables.markup import plain
+from plumbing.tables.records import MAX_ATTRIBUTES, Record, attribute_name, flatten, refuse_repeats, tidy, warn
 
 Table = dict[str, str]  # attribute -> value, in order, without empty values
+_UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1")
 
 
 class Row(NamedTuple):
     """A table, and how its file had it."""
 
     place: str  # for messages
-    record: Record
-    table: Table
-    separator: str  # of a CSV file; otherwise a comma
+    record: Record  # as it was written
+    facts: dict[str, list[str]]  # for each attribute its cell, or the items of its list
+    separator: str = ","  # of a CSV file
 
-    def cells(self) -> dict[str, str]:
-        """The record as one row of a spreadsheet, with its own headers and spelling."""
-        cells: dict[str, str] = {}
-        for header, cell in flatten(self.record, self.place):
-            cells[header] = ", ".join(filter(None, [cells.get(header), cell]))
-        return cells
+    @property
+    def table(self) -> Table:
+        return {attribute: ", ".join(values) for attribute, values in self.facts.items()}
 
 
-def read_tables(path: str | Path) -> list[Table]:
-    return [row.table for row in read_rows(path)]
+def read_tables(path: str | Path, encoding: str = "", na: str = "") -> list[Table]:
+    return [row.table for row in read_rows(path, encoding, na)]
 
 
-def read_records(path: str | Path) -> list[tuple[str, Table]]:
-    """Each table of a file, with its place for messages."""
-    return [(row.place, row.table) for row in read_rows(path)]
-
-
-def read_rows(path: str | Path) -> Iterator[Row]:
-    """The rows of a file, one at a time. An empty record keeps its place. The content tells the format."""
-    is_filled = False
-    for place, record, facts, separator in formats.read(path):
-        table = clean(facts, place)
-        is_filled = is_filled or bool(table)
-        yield Row(place, record, table, separator)
-    if not is_filled:
+def read_rows(path: str | Path, encoding: str = "", na: str = "") -> list[Row]:
+    """The rows of a file. An empty record keeps its place."""
+    format, found, separator = formats.read(path, encoding)
+    records = [(place, unpack({} if record is None else record, place)) for place, record in found]
+    numbering = _row_numbers([record for _, record in records])
+    rows, emptied = [], []
+    for place, record in records:
+        cells = []
+        for header, cell in flatten(record, place):
+            if formats.marks_empty(cell.strip(), format, na, place):
+                emptied.append((place, cell))
+            elif header not in numbering:
+                cells.append((header, plain(cell, place) if format in ("csv", "json") else cell))
+        rows.append(Row(place, record, _facts(cells, place), separator))
+    marks = ", ".join(dict.fromkeys(cell for _, cell in emptied))
+    warn([place for place, _ in emptied], f"read as an empty cell: {marks}")
+    if not any(row.facts for row in rows):
         raise InputError(f"{file_name(path)}: holds no tables")
+    return rows
 
 
-def parse_box(line: str, place: str) -> Table:
-    """One line of WikiBio's .box format."""
-    return clean(box_file.record(line, place), place)
-
-
-def is_sentence(text: str) -> bool:
-    return len(text.split()) >= 4 and text.endswith((".", "!", "?"))
+def _row_numbers(records: list[Record]) -> list[str]:
+    """The unnamed columns in which pandas or R has counted the rows. Other numbers, such as years, may be facts."""
+    counts = [{str(number) for number in range(first, first + len(records))} for first in (0, 1)]
+    unnamed = [header for record in records[:1] for header in record if _UNNAMED.fullmatch(str(header))]
+    return [header for header in unnamed if {str(record.get(header)) for record in records} in counts]
 
 
 def clean_all(records: Iterable[Record]) -> list[Table]:
@@ -66,37 +67,34 @@ def clean_all(records: Iterable[Record]) -> list[Table]:
         records = _frame_records(records)
     if isinstance(records, Mapping | str | bytes) or not isinstance(records, Iterable):
         raise InputError('expected a list of tables, as in [{"name": "Ann Lee"}]')
-    tables = []
-    for number, record in enumerate(records, 1):
-        if isinstance(record, Mapping):
-            record = shapes.unpack(record, f"table {number}", warn=lambda place, doubt: None)
-        tables.append(clean(record, f"table {number}"))
-    return tables
+    return [clean(record, f"table {number}") for number, record in enumerate(records, 1)]
 
 
 def _frame_records(frame: Any) -> list[Record]:
     refuse_repeats(map(str, frame.columns), "the DataFrame")
-    if frame.index.name and frame.index.name not in frame.columns:  # as after set_index("name")
+    has_labels = any(frame.index.names) or frame.index.dtype.kind not in "iu"  # as after set_index("name")
+    if has_labels and frame.index.name not in frame.columns:
         frame = frame.reset_index()
-    frame = frame.drop(columns="Unnamed: 0", errors="ignore")  # the row numbers of a CSV file that pandas saved
-    return frame.convert_dtypes().to_dict("records")  # or one empty cell would turn a column's 1971 into 1971.0
+    frame = frame.convert_dtypes()  # or one empty cell would turn a column's 1971 into 1971.0
+    columns = {header: list(frame[header].array) for header in frame}  # to_dict makes a float32 1.1 1.10000002…
+    numbering = _row_numbers(frame.to_dict("records"))
+    return [{header: columns[header][i] for header in columns if header not in numbering} for i in range(len(frame))]
 
 
 def clean(record: Record, place: str) -> Table:
     """Any record as a table of tidy text. Lists are joined, and nested records flattened."""
-    if not isinstance(record, Mapping):
-        raise InputError(f'{place}: expected a record such as {{"name": "Ann Lee"}}, not {type(record).__name__}')
-    table: Table = {}
-    for header, cell in flatten(record, place):
-        if max(len(header), len(cell)) > MAX_CELL:
-            raise InputError(f"{place}: {header[:40]!r} is longer than the limit of {MAX_CELL:,} characters")
+    return Row(place, record, _facts(flatten(unpack(record, place), place), place)).table
+
+
+def _facts(cells: Iterable[tuple[str, str]], place: str) -> dict[str, list[str]]:
+    facts: dict[str, list[str]] = {}
+    for header, cell in cells:
         if re.search("[\ud800-\udfff]", header + cell):
             raise InputError(f"{place}: {header!r} holds half of a Unicode character")
-        attribute = attribute_name(header)
-        if value := " ".join(unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", cell)).split()):
-            if not attribute:
-                raise InputError(f"{place}: the value {value[:40]!r} has no attribute name")
-            table[attribute] = f"{table[attribute]}, {value}" if attribute in table else value
-        if len(table) > MAX_ATTRIBUTES:
-            raise InputError(f"{place}: more than the limit of {MAX_ATTRIBUTES:,} attributes")
-    return table
+        if value := tidy(cell):
+            if not attribute_name(header):
+                raise InputError(f"{place}: {value[:40]!r} is in a column that has no name. Name it, or delete it")
+            facts.setdefault(attribute_name(header), []).append(value)
+    if len(facts) > MAX_ATTRIBUTES:
+        raise InputError(f"{place}: more than the limit of {MAX_ATTRIBUTES:,} attributes")
+    return facts
