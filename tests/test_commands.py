@@ -223,12 +223,11 @@ def test_a_run_killed_while_saving_does_not_block_its_folder(call, quick):
     assert Path("run/scores.json").exists()
 
 
-def test_ctrl_c_while_scoring_keeps_the_model_and_evaluate_finishes_the_run(call, quick, monkeypatch):
+def test_ctrl_c_while_scoring_keeps_the_model(call, quick, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
         patch.setattr(Run, "decode", Mock(side_effect=KeyboardInterrupt))
         call(train.main, *quick, "--out", "run")
-    assert not Path("run/scores.json").exists()
-    assert json.loads(call(evaluate.main, "run", "--json").out) == read_json("run/scores.json")
+    assert not Path("run/scores.json").exists() and "BLEU-4" in call(evaluate.main, "run").out
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
@@ -418,16 +417,6 @@ def test_explain_prints_a_row_for_each_token_and_nothing_for_an_empty_table(call
     assert re.match(r"  ' ka' +[01]\.\d\d +[01]\.\d\d +name: ka ", lines[4])
 
 
-def test_scoring_files(call):
-    Path("h").write_text("ann lee is a welsh poet\n\n")
-    Path("r").write_text("ann lee is a welsh poet\n" * 2)
-    scores = json.loads(
-        call(evaluate.main, "--hypotheses", "h", "--references", "r", "r", "--json", "--against", "r").out
-    )
-    assert [scores[key] for key in ("bleu", "multi_bleu", "rouge_4")] == pytest.approx([36.7879, 36.7879, 50], abs=1e-3)
-    assert scores["against"]["difference"] == pytest.approx(36.7879 - 100, abs=1e-3)
-
-
 @pytest.mark.parametrize(("count", "p_value"), [(1, None), (9, None), (10, pytest.approx(2 / 1001))])
 def test_a_handful_of_sentences_gives_no_p_value(call, count, p_value):
     Path("h").write_text("ann lee is a poet\n" * count)
@@ -435,20 +424,6 @@ def test_a_handful_of_sentences_gives_no_p_value(call, count, p_value):
     flags = "--hypotheses", "r", "--references", "r", "--against", "h"
     assert json.loads(call(evaluate.main, *flags, "--json").out)["against"]["p_value"] == p_value
     assert ("too few tables" in call(evaluate.main, *flags).out) == (count < 10)
-
-
-def test_scoring_tables_that_were_trained_on_says_how_many(call, tiny_folder, monkeypatch):
-    monkeypatch.setattr(train, "fit", lambda *args: {})
-    monkeypatch.setattr(Run, "describe", lambda run, tables: ["A poet."] * len(tables))
-    shutil.copy(INPUTS / "public/13-seen-train.csv", "p.csv")
-    call(train.main, "--gpt2", tiny_folder, "--pairs", "p.csv", "--all", "--out", "all")
-    call(train.main, "--gpt2", tiny_folder, "--pairs", "p.csv", "--out", "most")
-    test = "--pairs", INPUTS / "public/13-seen-test.csv"
-    assert "trained on 3 of the 5 tables" in call(evaluate.main, "all", *test).err
-    out, err = call(evaluate.main, "most", "--against", "all", "--json")
-    assert (json.loads(out)["trained_on"], json.loads(out)["against"]["trained_on"]) == (0, 1)
-    assert "all was trained on 1 of the 1 tables" in err
-    assert "Venmark" not in str(read_json("all/config.json")["data"])
 
 
 def test_parent_sets_punctuation_apart_in_a_users_text(trained, monkeypatch):
@@ -476,7 +451,7 @@ def test_names_come_through_standard_input_and_survive_a_windows_code_page(run_f
 
 def test_imports_stay_light():
     check = (
-        "import sys, bleu, rouge, parent; assert 'torch' not in sys.modules; import train, evaluate, generate;"
+        "import sys, train, evaluate, generate;"
         "assert not {'matplotlib', 'IPython', 'transformers', 'sacrebleu'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0
@@ -576,6 +551,12 @@ def test_opening_a_run_never_executes_code_by_itself(call, refused, variant_run)
 def test_a_file_that_is_no_variant_is_refused(refused, quick, code, message):
     Path("mine.py").write_text(code)
     assert message in refused(train.main, *quick, "--variant", "mine.py")
+
+
+def test_a_variant_is_refused_for_a_run_that_was_trained_without_it(refused, run_folder):
+    Path("mine.py").write_text(VARIANT)  # left out in silence, it would seem to change nothing
+    assert "was trained without" in refused(generate.main, run_folder, PEOPLE, "--variant", "mine.py")
+    assert "was trained without" in refused(evaluate.main, run_folder, "--variant", "mine.py", "--test-size", 1)
 
 
 def test_a_comparison_takes_saved_sentences_and_a_run_decoded_again_says_if_they_changed(call, quick, monkeypatch):

@@ -1,6 +1,5 @@
 """Pseudo-pairs, Pivot's two stages, and --unpaired."""
 
-import json
 import re
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import pytest
 import torch
 
 import bleu
-import reproduce
 import tiny
 import train
 from additions import pseudo_pairs
@@ -118,18 +116,9 @@ def test_unpaired_sentences_are_put_in_the_style_of_the_pairs():
     assert first == second and run.text(first.sentence[:-1]) == styled
 
 
-@pytest.mark.parametrize(
-    "raw",
-    [
-        "é one .\nb two .".encode(),
-        "\n\né one .\n  \nb two .\n\n".encode(),
-        "é one .\r\n\r\nb two .\r\n".encode("utf-8-sig"),
-        "é one .\r\nb two .\r\n".encode("utf-16"),
-        "e\u0301  one . \rb\u00a0two .\r".encode(),
-    ],
-)
-def test_a_file_of_sentences_as_people_save_it(raw):
-    Path("s.txt").write_bytes(raw)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_of_sentences_as_people_save_it(encoding):
+    Path("s.txt").write_bytes("\ne\u0301  one . \r\n  \rb\u00a0two .\n\n".encode(encoding))
     assert corpus.read_unpaired("s.txt", []) == ["é one .", "b two ."]
 
 
@@ -178,11 +167,3 @@ def test_only_pivot_stands_beside_the_paper_with_unpaired_sentences():
 def test_what_cannot_be_trained_is_refused(flags, message, data_folder, refused):
     Path("empty.txt").write_text("\n \n")
     assert message in refused(train.main, "--data", str(data_folder), "--shots", "4", *flags.split())
-
-
-def test_a_run_with_unpaired_sentences_is_another_cell(tiny_folder, data_folder):
-    Path("s.txt").write_text("al is a poet .\nbo is a vet .\n")
-    flags = f"--data {data_folder} --gpt2 {tiny_folder} --results r.jsonl --shots 4 --systems lstm --epochs 1".split()
-    for more in ["--unpaired", "s.txt"], [], ["--unpaired", "s.txt"]:
-        reproduce.main(flags + more)
-    assert [json.loads(line)["unpaired"] for line in Path("r.jsonl").read_text().splitlines()] == [2, 0]

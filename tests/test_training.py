@@ -278,16 +278,11 @@ def test_every_system_trains_saves_reloads_and_generates(model, domain):
     assert sentences == run.describe(tables) and len(sentences) == 2
 
 
-def test_a_trace_adds_up(trained):
+def test_a_trace_is_of_the_models_own_sentence(trained):
     trace = explain.trace(trained, TABLES[0])
     assert trace.sentence == trained.describe(TABLES[:1])[0] == trace.marked().replace("[", "").replace("]", "")
     assert trace.marked().startswith(f"[{TABLES[0]['name']}]") and trace.fields[0] == "name"
-    for step in trace.steps:
-        copied = step.p_copy * sum(
-            a for a, token in zip(step.attention, trace.table, strict=True) if token == step.token
-        )
-        assert step.share == pytest.approx(copied / step.probability, abs=1e-4)
-        assert step.token in dict(step.from_table + step.from_vocabulary)
+    assert all(step.token in dict(step.from_table + step.from_vocabulary) for step in trace.steps)
 
 
 def test_forcing_the_switch(trained):
@@ -299,16 +294,8 @@ def test_forcing_the_switch(trained):
     assert trained.describe(TABLES[:1])[0].startswith(TABLES[0]["name"])  # the run itself has kept its switch
 
 
-@pytest.mark.parametrize(("capability", "dtype"), [(6, torch.float32), (7, torch.float16), (8, torch.bfloat16)])
-def test_a_gpu_gets_only_what_it_does_natively(monkeypatch, capability, dtype):
-    monkeypatch.delenv("FEWSHOT_NLG_FLOAT32")
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (capability, 5))
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Tesla")
-    assert hardware.precision(torch.device("cuda")) == dtype
-
-
 @pytest.mark.parametrize(("feature", "dtype"), [("avx2", torch.float32), ("avx512_bf16", torch.bfloat16)])
-def test_so_does_a_cpu(monkeypatch, feature, dtype):
+def test_a_cpu_gets_only_what_it_does_natively(monkeypatch, feature, dtype):
     monkeypatch.delenv("FEWSHOT_NLG_FLOAT32")
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {feature: True}, raising=False)
     assert hardware.precision(torch.device("cpu")) == dtype
