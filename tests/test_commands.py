@@ -553,10 +553,12 @@ def test_a_file_that_is_no_variant_is_refused(refused, quick, code, message):
     assert message in refused(train.main, *quick, "--variant", "mine.py")
 
 
-def test_a_variant_is_refused_for_a_run_that_was_trained_without_it(refused, run_folder):
-    Path("mine.py").write_text(VARIANT)  # left out in silence, it would seem to change nothing
-    assert "was trained without" in refused(generate.main, run_folder, PEOPLE, "--variant", "mine.py")
-    assert "was trained without" in refused(evaluate.main, run_folder, "--variant", "mine.py", "--test-size", 1)
+def test_a_run_without_a_variant_takes_one_only_to_be_compared_with_it(call, refused, variant_run, run_folder):
+    flags = "--variant", "mine.py"  # left out in silence, it would seem to change nothing
+    assert "was trained without" in refused(generate.main, run_folder, PEOPLE, *flags)
+    assert "was trained without" in refused(evaluate.main, run_folder, *flags, "--test-size", 1)
+    out = call(evaluate.main, "run", *flags, "--against", run_folder, "--split", "valid", "--json").out
+    assert json.loads(out)["against"]["difference"] < 0
 
 
 def test_a_comparison_takes_saved_sentences_and_a_run_decoded_again_says_if_they_changed(call, quick, monkeypatch):
