@@ -40,8 +40,8 @@ FULL, NO_COPY_LOSS = "switch-gpt2", "no-copy-loss"
 SYSTEMS = (FULL, NO_COPY_LOSS, *(model for model in recipes.MODELS if model not in (FULL, "pivot")))
 VARIANTS = "copynet", "sentinel", "coverage", "no_fields"  # in examples/variants
 MECHANISMS = "switch", "no_switch", *VARIANTS
-# The basic recipe has no rules or prices. With these it has no hints either, and decodes greedily, as the paper does.
-_BARE = "coverage=false", "ask_generator=false", "generator_weight=0", "beams=1", "batch_size=4"
+# The basic recipe has no rules or prices, and with these no hints. Its beams stay, as a greedy LSTM loops.
+_BARE = "coverage=false", "ask_generator=false", "generator_weight=0", "batch_size=4"
 _SCORES = "bleu", "bleu_interval", "multi_bleu", "rouge_4", "parent", "facts", "gold_facts", "split_size"
 
 
@@ -113,7 +113,7 @@ def _description(cell: Cell, data: Corpus, args: argparse.Namespace) -> Record:
     described = cell._asdict() | {"caution": args.caution, "gpt2": gpt2, "data_hash": data.hash()}
     described["test_size"] = len(data.test[: args.test_size])
     if cell.mechanism:  # every mechanism gets the same number of updates
-        described["epochs"] = 4 if "gpt2" in cell.model else math.ceil(6 * (200 / cell.shots) ** 0.7)
+        described["epochs"] = 4 if "gpt2" in cell.model else math.ceil(6 * math.sqrt(200 / cell.shots))
     if args.epochs:
         described["epochs"] = args.epochs
     return described

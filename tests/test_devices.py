@@ -3,9 +3,9 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-import run as run_py
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -13,16 +13,17 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import benchmark
 import gpu_check
+import pages
 import tiny
 import train
 from align import follow_sentence
-from data import collate
-from experiment import systems
+from data import MAX_CONTEXT, MAX_SENTENCE, collate
+from experiment import curriculum, curves, systems
+from experiment.run import Run
 from gpt2 import GPT2, GPT2Config
 from model import FieldGatedEncoder
 from plumbing import hardware
 from plumbing.console import InputError
-from search import beam_search
 
 ROOT = Path(__file__).parent.parent
 
@@ -65,6 +66,22 @@ def two_layers(model="switch-gpt2", **changes):
     return run, [run.encode(*pair) for pair in pairs]
 
 
+def steps(run, examples):
+    return train.steps(run.model, curriculum.batches(examples, run.settings), run.settings)
+
+
+def operations(work, *args):
+    with benchmark.Operations() as counted:
+        work(*args)
+    return counted.names
+
+
+def waits(work, *args):
+    with benchmark.Waits() as counted:
+        work(*args)
+    return sorted(counted.after)
+
+
 def test_the_two_stand_ins_for_a_gpu_have_an_effect():
     x = torch.ones(2, dtype=torch.float16)
     with torch.autocast("cpu", torch.float16):
@@ -75,45 +92,44 @@ def test_the_two_stand_ins_for_a_gpu_have_an_effect():
         torch.arange(2)
 
 
-@pytest.mark.parametrize("model", gpu_check._SYSTEMS)
+@pytest.mark.parametrize("model", gpu_check.SYSTEMS)
 def test_float16_under_cudas_rules_follows_float32(model, monkeypatch):
     run, examples = two_layers(model, epochs=10)
     batch = collate(examples)
-    expected = gpu_check._compute(run.model, batch)
+    expected = gpu_check.compute(run.model, batch)
     monkeypatch.setattr(hardware, "precision", lambda device: torch.float16)
     with CudaAutocast():
-        got = gpu_check._compute(run.model, batch)
-        losses = list(train.steps(run.model, examples, run.settings))
-        with hardware.mixed_precision(run.device):
-            assert [len(ids) for ids in beam_search(run.model, batch, -1, beams=2, max_tokens=4)] == [4, 4]
-    for name, error in gpu_check._errors(got, expected).items():
+        got = gpu_check.compute(run.model, batch)
+        losses = [update.losses for update in steps(run, examples)]
+        assert [len(ids) for ids in benchmark.decode_to_length(run, examples, 4)] == [4, 4]
+    for name, error in gpu_check.errors(got, expected).items():
         assert 0 < error < 0.01, name
     assert losses[-1].words < losses[0].words - 0.5
 
 
 @pytest.mark.parametrize("model", ["switch-gpt2", "gpt2", "switch-lstm", "lstm"])
 def test_every_tensor_is_made_on_the_models_device(model, float16, monkeypatch):
-    run, examples = two_layers(model, epochs=2, constrain=True, priced=True, veto=True, window=2)
+    run, examples = two_layers(model, epochs=2, constrain=True, caution=1, veto=True, window=2)
     batch = collate(examples)  # which alone may use the default device, and is then moved
-    monkeypatch.setattr(train, "collate", lambda examples: batch)
-    monkeypatch.setattr(run_py, "collate", lambda examples: batch)
-    monkeypatch.setattr(run_py, "beam_search", lambda *args, **more: beam_search(*args, **more, max_tokens=5))
+    for module in train, curves, benchmark:
+        monkeypatch.setattr(module, "collate", lambda examples: batch)
     with torch.device("meta"), NoMeta(), CudaAutocast():
-        assert len(list(train.steps(run.model, examples, run.settings))) == 2
-        assert len(run.decode(examples, force=0.5 if run.settings.has_switch else None)) == 2
+        assert len(curves.watch(steps(run, examples), 2, run, examples)["valid"]) == 2
+        for each in [run, run.forced(0.5)] if run.settings.has_switch else [run]:
+            assert len(benchmark.decode_to_length(each, examples, 5)) == 2
 
 
 def test_float16_skips_an_update_that_overflows_and_goes_on(float16):
     run, examples = two_layers(epochs=14, copy_weight=300, schedule=False)
     bias = run.model.switch.W_x.bias
-    moved = [bool(bias.any()) for _ in train.steps(run.model, examples, run.settings)]
+    moved = [bool(bias.any()) for _ in steps(run, examples)]
     assert not moved[0] and moved[-1]
 
 
 def test_float16_stops_when_no_scale_would_help(float16):
     run, examples = two_layers(epochs=30, copy_weight=1e20)
     with pytest.raises(InputError, match="update 17 of 30: the gradient is not finite"):  # 2^16, halved to 1
-        list(train.steps(run.model, examples, run.settings))
+        curves.watch(steps(run, examples), 30, run)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
@@ -125,34 +141,30 @@ def test_the_encoder_takes_at_most_eight_operations_a_token(dtype, monkeypatch):
     def count(tokens):
         batch = collate([example._replace(table=[5] * tokens, field=[[5]] * tokens, position=[(1, 1)] * tokens)])
         with CudaAutocast(), hardware.mixed_precision(run.device):
-            return len(benchmark._operations(lambda: run.model.encoder(batch, run.model.generator.wte)))
+            return len(operations(run.model.encoder, batch, run.model.generator.wte))
 
     assert 0 < count(12) - count(2) <= 8 * 10
 
 
 def test_the_windowed_encoder_takes_as_many_operations_for_any_length():
     run, _ = tiny.untrained(shots=1, window=4)
-
-    def operations(table):
-        batch = collate([run.encode(table)])
-        return benchmark._operations(lambda: run.model.encoder(batch, run.model.generator.wte))
-
-    assert 0 < len(operations({"name": "bo"})) == len(operations({"name": "bo " * 50, "job": "poet"}))
+    short, long = (collate([run.encode(table)]) for table in ({"name": "bo"}, {"name": "bo " * 50, "job": "poet"}))
+    encoder, wte = run.model.encoder, run.model.generator.wte
+    assert 0 < len(operations(encoder, short, wte)) == len(operations(encoder, long, wte))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_training_waits_for_the_device_once_in_twenty_updates(dtype, monkeypatch):
     monkeypatch.setattr(hardware, "precision", lambda device: dtype)
     run, pairs = tiny.untrained(shots=2, epochs=40, window=2, ask_generator=True)
-    waits = benchmark._waits(lambda: train.fit(run, pairs))
-    assert waits == [20, 40]
+    assert waits(train.fit, run, pairs) == [20, 40]
 
 
 def test_the_count_of_waits_sees_each_kind():
     x = torch.ones(2)
     for work in x.tolist, x.nonzero, x.cpu, lambda: bool(x[0]), lambda: x[0].item(), lambda: x[x > 0]:
-        assert benchmark._waits(work) == [0]
-    assert benchmark._waits(x.sum) == []
+        assert waits(work) == [0]
+    assert waits(x.sum) == []
 
 
 @pytest.mark.parametrize(("device", "blocks"), [("cuda", False), ("mps", True), ("cpu", True)])
@@ -162,39 +174,32 @@ def test_only_cuda_gets_a_copy_that_does_not_block(device, blocks, monkeypatch):
     assert batch.to(device).tokens == batch.context_mask.sum() + batch.target_mask.sum() and asked == {not blocks}
 
 
-@pytest.mark.parametrize(("gigabytes", "tables"), [(0.1, 1), (7, 45), (139, 256)])
-def test_a_gpu_decodes_as_many_tables_at_once_as_its_memory_holds(gigabytes, tables, monkeypatch):
-    """GPT-2 small keeps 2 × 12 × 768 × 4 bytes for each of 300 + 4 × 100 tokens: 52 MB, and needs thrice that."""
+@pytest.mark.parametrize(("gigabytes", "tables"), [(0.1, 1), (8, 51), (139, 256)])
+def test_a_gpu_decodes_as_many_tables_at_once_as_half_its_memory_holds(gigabytes, tables, monkeypatch):
+    """GPT-2 small keeps 2 × 12 × 768 × 4 bytes for each of 300 + 4 × 100 tokens: 52 MB, and needs 77 in all."""
     run = replace(tiny.untrained(shots=1, beams=4)[0], sizes=GPT2Config())
-    monkeypatch.setattr(run_py.Run, "device", torch.device("cuda"))
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (int(gigabytes * 1e9), 0))
+    monkeypatch.setattr(Run, "device", torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gigabytes * 1e9))
     assert run._at_once() == tables
 
 
 def test_follow_sentence_takes_as_many_operations_for_any_length():
     table = torch.arange(5)[None]
-
-    def operations(T):
-        return benchmark._operations(lambda: follow_sentence(torch.arange(T)[None], table, table >= 0))
-
-    assert 0 < len(operations(2)) == len(operations(50))
+    short, long = (operations(follow_sentence, torch.arange(T)[None], table, table >= 0) for T in (2, 50))
+    assert 0 < len(short) == len(long)
 
 
 def test_decoding_casts_a_frozen_weight_once_and_leaves_it_frozen(float16):
     run, examples = two_layers()
     gpt2 = run.model.generator.gpt2
 
-    def casts_in_four_more_tokens():
-        counts = []
-        for tokens in 4, 4, 8:  # the first also centres the embedding
-            with hardware.mixed_precision(run.device):
-                names = benchmark._operations(lambda n=tokens: beam_search(run.model, collate(examples), -1, 1, 0, n))
-            counts.append(names.count("_to_copy"))
-        return counts[2] - counts[1]
+    def casts_in_four_more_tokens():  # the first search also centres the embedding
+        _, four, eight = (operations(benchmark.decode_to_length, run, examples, tokens) for tokens in (4, 4, 8))
+        return eight.count("_to_copy") - four.count("_to_copy")
 
     frozen = casts_in_four_more_tokens()
     assert not any(weight.requires_grad for weight in gpt2.h[0].parameters())
-    gpt2.frozen = 0
+    gpt2.h.requires_grad_(True)
     assert 0 < frozen == casts_in_four_more_tokens()
 
 
@@ -203,9 +208,12 @@ def test_the_gpu_check_passes_on_the_cpu(capsys):
     record = json.loads(Path("gpu.json").read_text())
     assert record["finished"] and [check["failure"] for check in record["checks"] if check["failure"]] == []
     errors = {(c["name"], c["precision"]): c["errors"]["gradient"] for c in record["checks"] if "errors" in c}
-    for name in gpu_check._SYSTEMS:  # so each precision was really used
+    for name in gpu_check.SYSTEMS:  # so each precision was really used
         assert errors[name, "float32"] < errors[name, "float16"] < errors[name, "bfloat16"]
-    assert capsys.readouterr().out == gpu_check._table(record) + "\n"
+    largest = record["checks"][-1]
+    assert (largest["beams"], largest["veto"]) == (4, True)
+    assert largest["tokens"][0] >= MAX_CONTEXT and largest["tokens"][1] == MAX_SENTENCE
+    assert capsys.readouterr().out == gpu_check.table(record) + "\n"
 
 
 def test_the_gpu_check_records_each_failure_and_goes_on(monkeypatch, capsys):
@@ -217,8 +225,8 @@ def test_the_gpu_check_records_each_failure_and_goes_on(monkeypatch, capsys):
         return z, h + 1 if hardware.precision(h.device) == torch.float16 else h
 
     monkeypatch.setattr(FieldGatedEncoder, "forward", wrong_in_float16)
-    monkeypatch.setattr(gpu_check, "_SYSTEMS", ["lstm"])
-    for check in "_default_run", "_largest_batches", "_speed":
+    monkeypatch.setattr(gpu_check, "SYSTEMS", ["lstm"])
+    for check in "_default_run", "_largest_batches":
         monkeypatch.setattr(gpu_check, check, crash)
     with pytest.raises(SystemExit) as stop:
         gpu_check.main("--device cpu --tiny --out gpu.json".split())
@@ -226,12 +234,11 @@ def test_the_gpu_check_records_each_failure_and_goes_on(monkeypatch, capsys):
     assert stop.value.code == 1 and "lstm in float16" in capsys.readouterr().err
     assert float32["failure"] is bfloat16["failure"] is None
     assert float16["failure"].startswith("AssertionError: forward differs from the CPU's")
-    assert len(rest) >= 9 and {check["failure"] for check in rest} == {"RuntimeError: no kernel image is available"}
+    assert len(rest) == 6 and {check["failure"] for check in rest} == {"RuntimeError: no kernel image is available"}
 
 
 def test_the_page_shows_the_gpu_record():
-    page, record = (ROOT / "docs" / "speed.md").read_text("utf-8"), ROOT / "results" / "gpu.json"
-    if record.exists():
-        assert "<!-- table: gpu -->" in page and gpu_check._fill(page, record) == page
-    else:
-        assert "<!-- table: gpu -->\nNot run on a GPU.\n<!-- end -->" in page
+    page, record = ROOT / "docs" / "speed.md", json.loads((ROOT / "results" / "gpu.json").read_text())
+    assert (
+        pages.fill(page, {"gpu": gpu_check.table(record)}) == page.read_text("utf-8") != pages.fill(page, {"gpu": ""})
+    )

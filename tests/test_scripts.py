@@ -2,16 +2,18 @@
 
 import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 
+import benchmark
 import evaluate
 import reproduce
 import tiny
-from experiment import checkpoint, corpus, practice
+from experiment import checkpoint, corpus, practice, recipes, systems
+from gpt2_loader import load
 
 ROOT = Path(__file__).parent.parent
 
@@ -134,41 +136,36 @@ def test_the_pages_show_the_records(page):
     assert "<!-- table: " in text and report.fill(ROOT / page, report.tables(records)) == text
 
 
-def run_benchmark(tiny_folder, data_folder, capsys, flags):
-    pytest.importorskip("transformers")
-    pytest.importorskip("benchmark").main(f"--data {data_folder} --gpt2 {tiny_folder} --json {flags}".split())
-    return json.loads(capsys.readouterr().out)
-
-
-def test_the_benchmark_gives_the_matched_contender_our_tokens(tiny_folder, data_folder, capsys):
-    result = run_benchmark(tiny_folder, data_folder, capsys, "--rounds 1 --steps 1 --tables 2")
-    for task in "train", "decode":
-        ours, matched = result[task]["ours"], result[task]["transformers_matched"]
-        assert ours["tokens"] == matched["tokens"] and 0.05 < ours["peak_gb"] < 20
-
-
 def test_the_benchmark_by_hand_with_a_scripted_clock(tiny_folder, data_folder, capsys, monkeypatch):
-    benchmark = pytest.importorskip("benchmark")
-    seconds = {"ours": 2, "transformers": 10, "transformers_matched": 3}  # for each piece of timed work
-    measure = benchmark._measure
+    transformers = pytest.importorskip("transformers")
+    seconds, written = cycle([2, 2, 2, 3, 3, 3]), []  # a round has three training steps of each
 
-    def measure_with_the_script(name, *args):
-        monkeypatch.setattr(benchmark, "_timed", lambda work, device: seconds[name])
-        return measure(name, *args)
+    def timed(work, device):
+        work()
+        return next(seconds)
 
-    monkeypatch.setattr(benchmark, "_measure", measure_with_the_script)
-    monkeypatch.setattr(benchmark, "ProcessPoolExecutor", lambda *args: ThreadPoolExecutor(1))
-    result = run_benchmark(tiny_folder, data_folder, capsys, "--rounds 2 --steps 3 --tables 3")
-    assert result["train"]["ours"]["per_second"] == 2  # 3 steps of 4 examples, in 3 times 2 seconds
-    assert result["decode"]["ours"]["per_second"] == 1.5  # 3 tables in 2 seconds
-    for task in "train", "decode", "search":
-        assert (result[f"{task}_speedup"], result[f"{task}_speedup_matched"]) == pytest.approx((5, 1.5))
+    def spy(function):
+        return lambda *args, **more: written.append(function(*args, **more))
+
+    monkeypatch.setattr(benchmark, "timed", timed)
+    monkeypatch.setattr(benchmark, "beam_search", spy(benchmark.beam_search))
+    monkeypatch.setattr(transformers.GPT2LMHeadModel, "generate", spy(transformers.GPT2LMHeadModel.generate))
+    flags = "--against transformers_matched --rounds 1 --steps 3 --tables 2"
+    benchmark.main(f"--data {data_folder} --gpt2 {tiny_folder} {flags}".split())
+    report = " ".join(capsys.readouterr().out.split())
+    assert "trained, each second ours 2.00 transformers_matched 1.33 ours is 1.5 times" in report  # 12 examples
+    assert "with beams, each second ours 1.00 transformers_matched 0.67 ours is 1.5 times" in report
+    greedy, theirs, searched, _ = written
+    assert [len(ids) for ids in greedy + searched] == [32] * 4
+    run = systems.new_run(recipes.choose(layers=1), corpus.find("humans", data_folder).train, *load(tiny_folder))
+    longest = max((run.encode(table).context for table, _ in corpus.find("humans", data_folder).test[:2]), key=len)
+    assert theirs[-1, :-32].tolist() == longest  # it read our tokens, and wrote as many
 
 
-def test_the_benchmark_counts_calls_operations_and_waits(tiny_folder, data_folder, capsys):
-    run, pairs = tiny.untrained(shots=4, batch_size=1, window=2)
-    checkpoint.save(run, "run")
-    result = run_benchmark(tiny_folder, data_folder, capsys, "--counts run --tables 1")
+def test_the_benchmark_counts_calls_operations_and_waits(data_folder, capsys):
+    checkpoint.save(tiny.untrained(shots=4, batch_size=1, window=2)[0], "run")
+    benchmark.main(f"--data {data_folder} --counts run --tables 1".split())
+    result = json.loads(capsys.readouterr().out)
     assert result["waits_a_step"] == 1 / 20 and 100 < result["operations_a_step"] < 1000 < result["calls_a_table"]
 
 
