@@ -84,6 +84,11 @@ def _some(names: Sequence[str]) -> str:
 def warn_of_own_pairs(run: Run, pairs: Sequence[Pair]) -> None:
     """Tell a user of columns that the recipe does not read, and if the rules forbid writing as they do."""
     warn_of_unseen(run, [table for table, _ in pairs])
+    for a, b in run.habits.alike:
+        note(
+            f"warning: {a!r} and {b!r} hold like values. The model copies and does not compare, so if a sentence "
+            "depends on which is which, work that out in a column: see docs/own-tables.md"
+        )
     forbidden = []
     for pair, (table, sentence) in zip(pairs, map(run.as_read, pairs), strict=True):
         if not Rules(table, run.style.free, run.tokenizer).kept_by(sentence):
@@ -91,7 +96,7 @@ def warn_of_own_pairs(run: Run, pairs: Sequence[Pair]) -> None:
     if run.settings.constrain and len(forbidden) > 0.05 * len(pairs):
         note(
             f"warning: the rules would forbid {len(forbidden)} of your {len(pairs)} sentences, which have a number "
-            f'that their row lacks, say something twice, or affirm what it denies. One is "{forbidden[0][:300]}"'
+            f'that their row lacks, say something twice, or contradict a yes or a no. One is "{forbidden[0][:300]}"'
         )
 
 

@@ -103,7 +103,7 @@ def score_into(folder: Path, run: Run, corpus: Corpus, size: int) -> str:
         return f"No row was left to score. To score other rows: evaluate.py {printable(str(folder))} --pairs FILE"
     scores, sentences = score(run, corpus, "test", size)
     save(folder, scores, sentences)
-    legend = ", with copied words in [brackets] and guesses in {braces}" if run.settings.has_switch else ""
+    legend = ", with copied words in [brackets] and doubts in {braces}" if run.settings.has_switch else ""
     lines = [report(scores), f"\nSamples{legend}"]
     for (table, references), sentence in zip(corpus.test, sentences[:3], strict=False):
         marked = explain.trace(run, table, sentence).marked() if legend else printable(sentence)

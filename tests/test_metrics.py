@@ -1,4 +1,4 @@
-"""BLEU and ROUGE against the reference scripts, and the fact counts against values worked by hand."""
+"""The metrics against their reference scripts, and fact counts worked by hand."""
 
 import json
 import os
@@ -17,10 +17,9 @@ from experiment.corpus import Case
 from parent import parent
 from rouge import rouge_n
 
-CASES = [json.loads(line) for line in (Path(__file__).parent / "fixtures/metric-cases.jsonl").read_bytes().splitlines()]
-PARENT = [
-    json.loads(line) for line in (Path(__file__).parent / "fixtures/parent-cases.jsonl").read_bytes().splitlines()
-]
+FIXTURES = Path(__file__).parent / "fixtures"
+CASES = [json.loads(line) for line in (FIXTURES / "metric-cases.jsonl").read_bytes().splitlines()]
+PARENT = [json.loads(line) for line in (FIXTURES / "parent-cases.jsonl").read_bytes().splitlines()]
 PERL = os.environ.get("FEWSHOT_NLG_PERL") and Path(os.environ["FEWSHOT_NLG_PERL"]).resolve()
 needs_perl = pytest.mark.skipif(not PERL, reason="needs the reference scripts: set FEWSHOT_NLG_PERL")
 
@@ -105,14 +104,18 @@ def test_rouge_equals_the_perl_script():
         assert rouge_n(ours[int(i) - 1], gold[int(i) - 1], int(n)).f == pytest.approx(100 * float(f), abs=2e-3)
 
 
-def test_an_empty_hypothesis_scores_zero():
-    assert bleu.corpus_bleu([""], [["a b c d"]]).score == rouge_n("", ["a b c d"], 4).f == 0
-
-
-@pytest.mark.parametrize("references", [[["a", "b"]], ["a", "b"], [["a"], []]])
+@pytest.mark.parametrize("references", [[["a", "b"]], ["a", "b"], [["a"], []], [["a"], [" "]]])
 def test_references_of_the_wrong_shape_are_refused(references):
     with pytest.raises(ValueError, match=r"\[\['ref 1a', 'ref 1b'\], \['ref 2a'\]\]"):
         bleu.corpus_bleu(["a", "b"], references)
+
+
+def test_an_empty_hypothesis_scores_zero_and_an_empty_reference_is_none():
+    assert bleu.corpus_bleu([""], [["a b c d"]]).score == rouge_n("", ["a b c d"], 4).f == 0
+    (ours,), (gold,) = json.loads((FIXTURES / "inputs/wrong/09-padded-references.json").read_text()).values()
+    assert bleu.corpus_bleu([ours], [gold]).score == pytest.approx(10.8, abs=0.05)
+    assert rouge_n(ours, gold, 2) == rouge_n(ours, gold[:1], 2)
+    assert parent([ours], [gold], [{"a": "cellist"}]) == parent([ours], [gold[:1]], [{"a": "cellist"}])
 
 
 def test_rouge_warns_of_non_latin_text():

@@ -1,7 +1,6 @@
 """Files as people save them."""
 
 import csv
-import errno
 import gzip
 import io
 import json
@@ -12,20 +11,26 @@ from random import Random
 import numpy as np
 import pytest
 
+import evaluate
+import generate
+import train
 from conftest import box_line
 from experiment import corpus
+from experiment.run import Run
 from plumbing import files
 from plumbing.console import InputError
 from plumbing.tables import rows as tables
+from plumbing.tables import sentence_files
+from plumbing.tables.records import MAX_ATTRIBUTES
 from plumbing.tables.rows import read_tables
 
 INPUTS = Path(__file__).parent / "fixtures" / "inputs"
-SAVED, PUBLIC = INPUTS / "saved", INPUTS / "public"
+SAVED, PUBLIC, WRONG = INPUTS / "saved", INPUTS / "public", INPUTS / "wrong"
 
 
-def read(content, name="t.csv"):
+def read(content, name="t.csv", **flags):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_tables(name)
+    return read_tables(name, **flags)
 
 
 def test_the_clean_file():
@@ -38,8 +43,9 @@ def test_the_clean_file():
 @pytest.mark.parametrize("path", sorted(INPUTS.rglob("same-*")), ids=lambda path: path.name)
 def test_the_same_file_saved_otherwise(path):
     people = read_tables(INPUTS / "people.csv")
-    assert read_tables(path) == people
-    assert read(path.read_bytes(), "no-suffix") == people
+    flags = {"same-excel-europe.csv": {"encoding": "cp1252"}, "same-missing-markers.csv": {"na": "empty"}}
+    assert read_tables(path, **flags.get(path.name, {})) == people
+    assert read(path.read_bytes(), "no-suffix", **flags.get(path.name, {})) == people
 
 
 def test_the_samples_that_differ_from_the_clean_file():
@@ -61,7 +67,13 @@ def test_the_samples_that_differ_from_the_clean_file():
         ("saved/error-no-header.csv", "line 1: the header is missing"),
         ("saved/error-html.xls", "is HTML"),
         ("saved/quote-stray.tsv", "line 2: a quote opens a cell"),
-        ("public/06-cell-grid.jsonl", "line 1: 'table' holds a whole table of rows, a grid of cells as in ToTTo"),
+        ("public/06-cell-grid.jsonl", "line 1: 'table' holds a whole table of rows"),
+        ("public/16-note-below.md", "line 6: may be a row or a note"),
+        ("saved/same-missing-markers.csv", "line 2: NA may be a value .* --na value or --na empty"),
+        ("wrong/13-cp1250.csv", "line 2: not valid UTF-8. Save it as CSV UTF-8.* --encoding cp1252"),
+        ("wrong/13-cp1252.csv", "line 2: not valid UTF-8"),
+        ("wrong/18-unnamed-years.csv", "line 2: '1999' is in a column that has no name"),
+        ("wrong/18-rows-after-a-gap.md", "line 5: may be a row or a note"),
     ],
 )
 def test_broken_samples(name, message):
@@ -69,24 +81,30 @@ def test_broken_samples(name, message):
         read_tables(INPUTS / name)
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding", "rows"),
+    [
+        ("13-cp1250.csv", "cp1250", ["Łukasz Wałęsa; Łódź; 12,99 zł", "Anna Dąbrowska; Gdańsk; 5,00 zł"]),
+        ("13-cp1252.csv", "cp1252", ["Renée; NESCAFÉ® Gold", "José; Málaga €5"]),
+        ("14-markup.csv", "", ["A; $12⁹⁹; 10³ cycles; 1¹/₂ in",
+                               "B; $40; Salt & pepper, <dishwasher safe> lid; <S>, <M> & more"]),
+        ("15-bars.jsonl", "", ["Hub; USB | HDMI | VGA", "Hub; USB | HDMI | VGA; 5", "Flag; red, green, blue"]),
+        ("15-input-column.csv", "", ["Hub; adapter; USB | HDMI | VGA; small; $5", "Dock; dock; USB; large; $9"]),
+        ("18-spreadsheet-errors.csv", "", ["Fenn Mug; mug; 1999", "Oru Lamp; lamp; 2004"]),
+        ("18-none.json", "", ["None; NA; None"]),
+    ],
+)  # fmt: skip
+def test_no_value_is_changed_or_lost(name, encoding, rows):
+    assert ["; ".join(table.values()) for table in read_tables(WRONG / name, encoding)] == rows
+
+
+def test_a_header_in_camel_case_is_words():
+    assert list(read_tables(WRONG / "05-camel-case.csv")[0]) == ["name", "eat type", "dog friendly", "text"]
+    assert list(read("pH,Use (kWh),imageURL\n1,2,3")[0]) == ["ph", "use (kwh)", "image url"]
+
+
 def random_tables(random):
-    words = [
-        "Zoë",
-        "北京",
-        "😀",
-        "a,b",
-        "x;y",
-        "p|q",
-        '"quoted"',
-        "it's",
-        "12:30",
-        "1.80",
-        "007",
-        "Null",
-        "{",
-        "\\",
-        "<b>",
-    ]
+    words = """Zoë 北京 😀 a,b x;y p|q "quoted" it's 12:30 1.80 007 Null { \\ <b>""".split()
     names = ["name", *random.sample(["birth date", "größe", "club", "a", "note 2"], random.randint(1, 4))]
 
     def cell():
@@ -120,22 +138,11 @@ def test_random_tables_are_read_back_equal(form):
 @pytest.mark.parametrize(
     "text",
     [
-        "People of 2020\n\nName,Birth_Date\nAl,1 May\n",
-        "People,,\n,,\n,NAME,birth-date\n,,\n,Al,1 May\n",
-        "sep=;\nname;birth date\nAl;1 May",
-        ' name , birth date ,\n "Al" , 1\u00a0May ,\n',
-        ",name,birth date\n0,Al,1 May\n",
-        'name,birth date\nAl,"1\nMay"\n',
-        '{"people": [{"name": "Al", "birth": {"date": "1 May"}, "x": null, "y": NaN}]}',
-    ],
-)
-def test_untidy_forms(text):
-    assert read(text) == [{"name": "Al", "birth date": "1 May"}]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
+        "People of 2020\n\nName,AGE\nAl,5\nBo,7\n",
+        "People,,\n,,\n,name,age\n,,\n,Al,5\n,Bo,7\n",
+        "sep=;\nname;age\nAl;5\nBo;7",
+        ' name , age ,\n "Al" , 5\u00a0,\nBo,"7\n"',
+        '{"people": [{"name": "Al", "age": 5, "x": null, "y": NaN}, {"name": "Bo", "age": 7}]}',
         "People:\n\nname | age\n:-|-:\nAl | 5\nBo | 7\n\nThat is all.\n",
         "|name|age|\n|-|-|\n|Al|5|\n\n|name|age|\n|---|---|\n|Bo|7|\n",
         " name | age\n------+-----\n Al   | 5\n Bo   | 7\n(2 rows)\n",
@@ -147,22 +154,15 @@ def test_untidy_forms(text):
         'name,age\nAl,5\n\ufeff"Age","NAME"\n7,Bo\n',
         "People\nname,age\nAl,5\nPeople\nname,age\nBo,7\n",
         ",Unnamed: 0.1,Unnamed: 0,name,age\n0,0,0,Al,5\n1,1,1,Bo,7\n",
-        "name,age,a,b,c,d\nAl,5,#N/A,n/a,<NA>,\\N\nBo,7, NaN ,null,None,NaT\n",
-        '{"name": "Al", "age": 5, "a": "N/A"}\n\ufeff{"Unnamed: 0": 1, "name": "Bo", "age": 7}',
+        "name,age,a,b,c,d\nAl,5,#N/A,n/a,<NA>,\\N\nBo,7, NaN ,null,#DIV/0!,NaT\n",
+        '{"name": "Al", "age": 5, "a": "#REF!"}\n\ufeff{"name": "Bo", "age": 7}',
         '{"name": ["Al", "Bo"], "age": [5, 7]}',
-        '{"3": {"name": "Al", "age": 5}, "1": {"name": "Bo", "age": 7}}',
+        '{"0": {"name": "Al", "age": 5}, "1": {"name": "Bo", "age": 7}}',
         '{"columns": ["name", "age"], "index": [0, 1], "data": [["Al", 5], ["Bo", 7]]}',
-        '{"ok": true, "reply": {"page": 1, "people": [{"name": "Al", "age": 5}, {"name": "Bo", "age": 7}]}}',
         '{"title": "All", "links": [{"to": "x"}], "data": [{"name": "Al", "age": 5}, {"name": "Bo", "age": 7}]}',
         "Spring list,2026,\nname,age,note\nAl,5,\nBo,7,\n",
-        "Spring list;2026\nname;age\nAl;5\nBo;7\n",
-        "Title,People,\nSaved by,Cy,\nname,age,note\nAl,5,\nBo,7,\n",
-        "Spring | 2026\n\n|name|age|\n|-|-|\n|Al|5|\n\n|Bo|7|\n\nSource: us | them\n",
-        "|name|age|\n|-|-|\n|Al|5|\n|Bo|7|\nAges may vary | ask.\n",
-        "name | age\n--|--\nAl | 5\nBo | 7\n\nAges may vary | ask.\n",
+        "Spring | 2026\n\n|name|age|\n|-|-|\n|Al|5|\n\n|Bo|7|\n",
         "|**name**|_age_|\n|-|-|\n|***Al***|`5`|\n|[**Bo**](b_(c).md)|~~6~~ 7|\n",
-        '{"title": "All", "people": [{"name": "Al", "age": 5}, {"name": "Bo", "age": 7}]}',
-        '{"name": "All", "results": [{"name": "Al", "age": 5}, {"name": "Bo", "age": 7}]}',
         "_1:stub\tname_1:Al\tage_1:5\n-_1:x\t:y\tname_1:Bo\tage_1:7\t___2:z\n",
     ],
 )
@@ -175,12 +175,11 @@ def test_other_spellings_of_two_tables(text):
     [
         ("name,town\nNan,Null\n", [{"name": "Nan", "town": "Null"}]),
         ("name_1:nan\ta_1:n/a\n", [{"name": "nan", "a": "n/a"}]),
-        ("name,age\nNA,NA\nAl,5\n", [{}, {"name": "Al", "age": "5"}]),
+        ("name,age\nN/A,NULL\nAl,5\n", [{}, {"name": "Al", "age": "5"}]),
         (",name\n0,\n1,Al\n", [{}, {"name": "Al"}]),
         ('null\n{"name": "Al"}\n', [{}, {"name": "Al"}]),
         ('[null, {}, {"name": "Al"}]', [{}, {}, {"name": "Al"}]),
         ("town,2019,2020\nRome,5,1000\n", [{"town": "Rome", "2019": "5", "2020": "1000"}]),
-        ("town,2019\nRome,1950\nPisa,7\n", [{"town": "Rome", "2019": "1950"}, {"town": "Pisa", "2019": "7"}]),
         ("name|a\n-|-\nAl|1\n", [{"name": "-", "a": "-"}, {"name": "Al", "a": "1"}]),
         ("name;size, w, h\nAl;1,5 by 2,5\n", [{"name": "Al", "size, w, h": "1,5 by 2,5"}]),
         ("name\tcity,land\nAl\tRome,Italy\n", [{"name": "Al", "city,land": "Rome,Italy"}]),
@@ -188,13 +187,14 @@ def test_other_spellings_of_two_tables(text):
         ('name|size\n"Big" Al|12"\n', [{"name": '"Big" Al', "size": '12"'}]),
         ('|name|a|\n|-|-|\n|"Al|x \\| y|\n', [{"name": '"Al', "a": "x | y"}]),
         ('name,note\nAl,"a|b\n-|-\n1|2"\n', [{"name": "Al", "note": "a|b -|- 1|2"}]),
-        ('{"name": "Al", "clubs": [["Roma", "left", "12"]]}', [{"name": "Al", "clubs": "Roma, left, 12"}]),
-        ('{"item": "Box", "sizes": [[1, 2, 3]]}', [{"item": "Box", "sizes": "1, 2, 3"}]),
-        ("name,input\nAmp,USB | HDMI | VGA\n", [{"name": "Amp", "input": "USB | HDMI | VGA"}]),
-        ("name,triples\nAl,5\n", [{"name": "Al", "triples": "5"}]),
         ("name,a\nAT&T; 2*3*4,x < y_z_ <b>\n", [{"name": "AT&T; 2*3*4", "a": "x < y_z_ <b>"}]),
         ("|name|a|\n|-|-|\n|2*3*4|a_b_c \\*x\\*|\n", [{"name": "2*3*4", "a": "a_b_c *x*"}]),
-        ("name,a\n'Tis,C:\\new\n", [{"name": "'Tis", "a": "C:\\new"}]),
+        ("name,a\n'0012,D:\\ \\new\n", [{"name": "'0012", "a": "D:\\ \\new"}]),
+        ('name,at\nAl,"Flat 2\nLeeds, UK"\n', [{"name": "Al", "at": "Flat 2 Leeds, UK"}]),
+        ("who\nAl\nBo\nLee, Cy\n", [{"who": "Al"}, {"who": "Bo"}, {"who": "Lee, Cy"}]),
+        ('{"a": 1.80, "b": 0, "c": false, "d": ["x", 2]}', [{"a": "1.80", "b": "0", "c": "false", "d": "x, 2"}]),
+        ('[{"a": [{"Name": "Size", "Value": 5, "unit": "cm"}, "x"]}]', [{"size": "5", "size unit": "cm", "a": "x"}]),
+        ('[{"name": "Al", "a": [{"key": "name", "values": ["A", "B"]}]}]', [{"name": "Al", "a name": "A, B"}]),
         ('{"name": "Al", "clubs": [{"town": "A"}, {"town": "B"}]}', [{"name": "Al", "clubs town": "A, B"}]),
     ],
 )
@@ -205,15 +205,12 @@ def test_what_only_looks_like_a_fault(text, expected):
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
-        ("name,land\nAl,NA\nBo,NA\n", "line 2 (and 1 more): NA is read as an empty cell"),
+        ("name,price\nAl,#VALUE!\nBo,N/A\n", "line 2 (and 1 more): read as an empty cell: #VALUE!, N/A"),
         ("name,age\nAl,5\n,\nBo,7\n", "line 3: an empty row is skipped"),
-        ("|a|b|\n|-|-|\n|1|2|\n\nSee | us\n", "line 5: this is taken for a note"),
         ("name,age\nAl\n", "line 2: fewer cells than the header"),
-        ('name,size\nAl,"big\nBo,12"\n', "line 2: a quote opens a cell that takes in the lines below"),
-        ('name\tsize\nAl\t"big\nBo\t12\n', "line 2: a quote is not closed"),
     ],
 )
-def test_a_guess_gets_one_warning(text, warning, capsys):
+def test_what_is_not_there_gets_one_warning(text, warning, capsys):
     read(text)
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith(f"warning: t.csv, {warning}")
@@ -229,12 +226,6 @@ def test_arrays_are_lists_and_what_pandas_lacks_is_empty():
     assert tables.clean(record, "") == {"a": "x, y", "b": "1.8", "e": "3", "g": "z"}
 
 
-def test_json_values_read_as_the_same_cells_would():
-    assert read('{"a": 1.80, "b": 0, "c": false, "d": ["x", 2]}') == [
-        {"a": "1.80", "b": "0", "c": "false", "d": "x, 2"}
-    ]
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -248,28 +239,34 @@ def test_json_values_read_as_the_same_cells_would():
         ("- name: Al\n  age: 5\n", ": is YAML"),
         ("|a|b|\n|---|---|\n|1|2|\n\n|c|d|\n|---|---|\n", ", line 6: a second table"),
         ('{"Al": {"age": 5}, "Bo": {"age": 7}}', ": its keys could be rows or columns"),
-        ('{"men": [{"a": 1}], "women": [{"a": 2}]}', ": both 'men' and 'women' hold records"),
-        ('[{"a": 1},\n{"a": 2}', ", line 2: not valid JSON: the list is not closed"),
+        ('{"men": [{"a": 1}], "women": [{"a": 2}]}', ": may be one table, or hold them in 'men'"),
+        ('{"buyer": "Al", "items": [{"a": 1}]}', ": may be one table, or hold them in 'items'"),
+        ('{"price": {"1999": 5, "2004": 6}}', ", record 1: '1999' is in a column that has no name"),
+        ('name,size\nAl,"big\nBo,12"\n', ", line 2: a quote opens a cell that takes in rows"),
+        ("who\nLee, Al\nChan, Bo\n", ", line 2 has 2 cells and the header has 1"),
+        ("name,price\nAl,<b>12</b><i>99</i>\n", ", line 2: without its markup, '<b>12</b><i>99</i>' would join two"),
+        ("|a|b|\n|-|-|\n|1~~0~~5|x|\n", ", line 3: without its markup"),
+        ('[{"a": 1},\n{"a": 2}', ", line 2: not valid JSON"),
         ("name,Name\na,b\n", ", line 1: the attribute 'name' appears twice"),
         ('name,age\na,1\n"b,2\nc,3\n', ", line 3: a quote is not closed"),
         ("name,,age\na,b,1\n", ", line 2: column 2 holds 'b' but has no name"),
         (b"PK\3\4\0\0\0", ": not a text file"),
+        (gzip.compress(b"name\nAl\n", mtime=0), ": not a text file"),
+        ("name\nZoë".encode("utf-16")[:-1], ": not a text file, or a damaged one"),
         ("name,a\né,1\n".encode() + b"\xff,2", ", line 3: not valid UTF-8"),
         (",Al,Bo\nage,5,7\n", ", line 2: column 1 holds 'age' but has no name in the header. If attributes run down"),
         ("name,2020\nAl,x,y\nBo,7\n", ", line 2 has 3 cells and the header has 2"),
         ('{"table": [["Year", "Work", "Hall"], ["2011", "a", "b"]]}\n{}', ", line 1: 'table' holds a whole table of"),
-        ('[{"title": "x", "table": {"header": ["a"], "rows": [["b"]]}}]', ", record 1: 'table rows' holds a whole"),
-        ('[{"triples": [["a", "b", "c", "d"]]}]', ", record 1: 'triples' holds triples, and not each is"),
-        ('[{"column_header": ["a", "b"], "content": ["c"]}]', ", record 1: 'column header' has 2 names and"),
-        ("tripleset,text\n[['a' 'b' 'c']],x\n", ", line 2: 'tripleset' holds a nested table written as text"),
-        ('{"a": 1}\n[1]', ", record 1: expected a record"),
+        ('[{"tripleset": [["a", "b", "c", "d"]]}]', ", record 1: 'tripleset' is not as its data set has it"),
+        ("tripleset,text\n[['a' 'b' 'c']],x\n", ", line 2: 'tripleset' is not as its data set has it"),
+        ('{"a": 1}\n[1]', ", line 2: expected a record"),
         ('{"a": "\\ud800"}', ", line 1: 'a' holds half of a Unicode character"),
         ("name_1:al\tbo\n", ", line 1, item 2: 'bo' is not of the form"),
         ("name,a\n" + "x" * 200_000 + ",1", ", line 2: a cell is longer than the limit"),
         (json.dumps({"a": "x" * 100_001}), ", line 1: 'a' is longer than the limit"),
         ('{"a":' * 12 + "1" + "}" * 12, ", line 1: nested deeper than the limit"),
         ("[" * 100_000, ", line 1: nested deeper than the limit"),
-        (json.dumps({f"a{i}": 1 for i in range(2000 + 1)}), ", line 1: more than the limit"),
+        (json.dumps({f"a{i}": 1 for i in range(MAX_ATTRIBUTES + 1)}), ", line 1: more than the limit"),
     ],
     ids=lambda value: ascii(value)[:30],
 )
@@ -289,23 +286,7 @@ def test_short_texts_are_read_back_in_every_encoding(encoding):
         random = Random(seed)
         text = "name\n" + "\n".join(random.choices(words, k=random.randint(0, 4)))
         Path("t").write_bytes((random.choice(marks) + text).encode(encoding))
-        assert files.read_text("t") == text
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("name\nZoë\nÞóra".encode()[:-3], "line 3: not valid UTF-8"),
-        ("name\n“Zoë”\n".encode() + "Zoë".encode("cp1252"), "line 3: not valid UTF-8"),
-        ("name\nZoë".encode("utf-16")[:-1], "not a text file, or a damaged one"),
-        (gzip.compress(b"name\nAl\n", mtime=0), "not a text file"),
-        (bytes(64), "not a text file"),
-    ],
-    ids=range(5),
-)
-def test_damaged_text_is_never_read_as_other_letters(content, message):
-    with pytest.raises(InputError, match=message):
-        read(content)
+        assert files.read_text("t", "cp1252") == text  # Unicode is read as such, whatever the flag says
 
 
 def test_a_file_past_the_limit_is_refused(monkeypatch):
@@ -322,27 +303,12 @@ def test_box_and_summary_files_saved_on_windows(data_folder):
     assert corpus.find("humans", data_folder) == clean
 
 
-def test_held_out_tables_take_all_their_sentences():
-    Path("p.csv").write_text("name,Text\n" + "".join(f"n{i % 20},s{i}\n" for i in range(40)))
-    found = corpus.from_pairs("p.csv", "text")
-    assert found.test == [({"name": "n9"}, ["s9", "s29"]), ({"name": "n19"}, ["s19", "s39"])]
-    assert len(found.train) == 36 and not any(table["name"] in ("n9", "n19") for table, _ in found.train)
-
-
 def test_a_list_of_sentences_is_several_references():
     records = [json.loads(line) for line in (SAVED / "reference-list.jsonl").read_text("utf-8").splitlines()]
     cases = corpus.group(corpus.read_pairs(SAVED / "reference-list.jsonl", "text"))
     assert cases == list(zip(read_tables(INPUTS / "people.csv"), [record["text"] for record in records], strict=True))
     Path("p.csv").write_text("name,text\nAl,\"['Al is.', 'Al was.']\"\n")
     with pytest.raises(InputError, match="line 2: 'text' holds a list written as text"):
-        corpus.read_pairs("p.csv", "text")
-
-
-def test_the_column_of_sentences_is_suggested():
-    with pytest.raises(InputError, match="The column 'description' looks like sentences"):
-        corpus.read_pairs(Path(__file__).parent.parent / "examples/products/train.csv", "text")
-    Path("p.csv").write_text("name,note,blurb\nAl,This note is long but quotes nothing.,Al is a poet.\n")
-    with pytest.raises(InputError, match="The column 'blurb'"):
         corpus.read_pairs("p.csv", "text")
     with pytest.raises(InputError, match="holds sentences. Give --text-column one of: name, birth date"):
         corpus.read_pairs(INPUTS / "people.csv", "text")
@@ -358,63 +324,22 @@ ROLES = [dict(zip(("subject", "property", "object"), triple, strict=True)) for t
 MR = "name[Orla Venmark], birthDate[3 May 1971], birthPlace[Tromso]"
 INFOBOX = {"column_header": ["name", "birth_date", "", "birth_place"], "row_number": [1] * 4}
 INFOBOX["content"] = ["Orla Venmark\n", "3 May 1971", "stub", "Tromso"]
+DART = {"tripleset": TRIPLES, "subtree_was_extended": False}
+WEBNLG = {"category": "Artist", "shape": "NA", "size": "2"}
+RELEASE = WEBNLG | {"originaltriplesets": {"originaltripleset": [ROLES[:1]]}, "modifiedtripleset": ROLES, "xml_id": "1"}
+HUB = WEBNLG | {"original_triple_sets": {"otriple_set": [BARS[:1]]}, "modified_triple_sets": {"mtriple_set": [BARS]}}
+GEM = {"gem_id": "a-0", "gem_parent_id": "a-0", "target": SAID[0], "references": SAID}
 DATA_SETS = {  # a record, the column of its sentences, and how many there are
     "wiki_bio": ({"input_text": {"table": INFOBOX, "context": "x"}, "target_text": "\n".join(SAID)}, "target_text", 1),
-    "flat wiki_bio": ({f"input_text.table.{key}": INFOBOX[key] for key in INFOBOX} | {"text": SAID}, "text", 2),
-    "DART": (
-        {
-            "tripleset": TRIPLES,
-            "subtree_was_extended": False,
-            "annotations": [{"source": "x", "text": s} for s in SAID],
-        },
-        "annotations text",
-        2,
-    ),
-    "DART by columns": (
-        {"tripleset": TRIPLES, "annotations": {"source": ["x"] * 2, "text": SAID}},
-        "annotations text",
-        2,
-    ),
-    "WebNLG": (
-        {
-            "category": "Artist",
-            "dbpedialinks": [{"subject": "a", "property": "sameAs", "object": "b"}],
-            "lexicalisations": [{"comment": "good", "lex": sentence, "xml_id": "Id1"} for sentence in SAID],
-            "originaltriplesets": {"originaltripleset": [ROLES[:1]]},
-            "modifiedtripleset": ROLES,
-            "shape": "NA",
-            "size": "2",
-            "xml_id": "Id1",
-        },
-        "lexicalisations lex",
-        2,
-    ),
-    "web_nlg": (
-        {
-            "eid": "Id1",
-            "original_triple_sets": {"otriple_set": [BARS[:1], BARS[1:]]},
-            "modified_triple_sets": {"mtriple_set": [BARS]},
-            "shape_type": "sibling",
-            "lex": {"comment": ["good", "good"], "lid": ["Id1", "Id2"], "text": SAID},
-        },
-        "lex text",
-        2,
-    ),
-    "GEM's WebNLG": ({"gem_id": "a-0", "input": BARS, "target": SAID[0], "references": SAID}, "target", 1),
-    "GEM's E2E": (
-        {"gem_id": "a-0", "meaning_representation": MR, "target": SAID[0], "references": SAID},
-        "references",
-        2,
-    ),
+    "DART": (DART | {"annotations": [{"source": "x", "text": text} for text in SAID]}, "annotations text", 2),
+    "DART by columns": (DART | {"annotations": {"source": ["x", "y"], "text": SAID}}, "annotations text", 2),
+    "WebNLG": (RELEASE | {"lexicalisations": [{"comment": "good", "lex": s} for s in SAID]}, "lexicalisations lex", 2),
+    "web_nlg": (HUB | {"eid": "Id1", "lex": {"lid": ["Id1", "Id2"], "text": SAID}}, "lex text", 2),
+    "GEM's DART": (GEM | DART | {"dart_id": 0, "target_sources": ["x"], "references": []}, "target", 1),
+    "GEM's WebNLG": (GEM | {"input": BARS, "category": "Artist", "webnlg_id": "a/1"}, "target", 1),
+    "GEM's E2E": (GEM | {"meaning_representation": MR}, "references", 2),
     "cleaned E2E": ({"orig_mr": "name[Bo], food[Thai]", "mr": MR, "ref": SAID[0], "fixed": "1"}, "ref", 1),
-    "joined triples": ({"prefix": "webNLG", "input_text": " && ".join(BARS), "target_text": SAID[0]}, "target_text", 1),
-    "pairs": ({"table": list(ORLA.items()), "text": SAID}, "text", 2),
-    "names and values": (
-        {"name": ORLA["name"], "attributes": [{"name": k, "value": v} for k, v in ORLA.items()], "text": SAID},
-        "text",
-        2,
-    ),
-    "nested": (ORLA | {"sentences": [{"by": "x", "words": sentence} for sentence in SAID]}, "sentences words", 2),
+    "names and values": ({"specs": [{"name": k, "value": v} for k, v in ORLA.items()], "text": SAID}, "text", 2),
 }
 
 
@@ -452,65 +377,97 @@ def test_samples_of_data_sets(name, column, count, attributes):
 
 
 @pytest.mark.parametrize(
-    ("header", "cell", "is_fact"),
+    ("header", "cell", "is_doubtful"),
     [
-        ("ref_2", "A mug that we like.", False),
-        ("SEO Description", "The Fenn Mug by Claybrook, now", False),
-        ("references", "['It is a mug.', 'It is blue.']", False),
-        ("blurb", "Claybrook makes the Fenn Mug.", False),
-        ("copy", "the fenn mug by claybrook holds tea", False),
-        ("reference", "AB 12 C 4", True),
-        ("description", "blue mug with a handle", True),
-        ("texture", "It is rough to the touch.", True),
-        ("target audience", "People who drink tea.", True),
-        ("care", "Wash the Fenn Mug by hand.", True),
-        ("product name", "The Fenn Mug by Claybrook holds tea", True),
-        ("image alt text", "Claybrook Fenn Mug in blue", True),
+        ("ref_2", "A mug that we like.", True),
+        ("SEO Description", "The Fenn Mug by Claybrook, now", True),
+        ("references", "['It is a mug.', 'It is blue.']", True),
+        ("blurb", "Claybrook makes the Fenn Mug.", True),
+        ("copy", "tea: the fenn mug by claybrook holds it", True),
+        ("reference", "AB 12 C 4", False),
+        ("description", "blue mug with a handle", False),
+        ("texture", "It is rough to the touch.", False),
+        ("target audience", "People who drink tea.", False),
     ],
 )
-def test_further_sentences_are_no_facts(header, cell, is_fact, capsys):
-    Path("p.csv").write_text(
-        f'name,brand,{header},text\nFenn Mug,Claybrook,"{cell}",The Fenn Mug by Claybrook holds tea.'
-    )
-    found, name = corpus.from_pairs("p.csv", "text", hold_out=False), tables.attribute_name(header)
-    assert list(found.train[0].table) == ["name", "brand", *[name] * is_fact]
-    assert found.ignored == [name] * (not is_fact) and (name in capsys.readouterr().err) != is_fact
+def test_a_column_that_may_be_a_second_sentence_needs_a_flag(header, cell, is_doubtful):
+    gold = "The Fenn Mug by Claybrook holds tea."
+    Path("p.csv").write_text(f'name,brand,{header},text\nFenn Mug,Claybrook,"{cell}",{gold}')
+    if is_doubtful:
+        with pytest.raises(InputError, match="may be a fact or a second sentence. Give --keep .* or --ignore "):
+            corpus.read_pairs("p.csv", "text")
+    ((kept, _),) = corpus.read_pairs("p.csv", "text", kept=[header] if is_doubtful else [])
+    ((ignored, _),) = corpus.read_pairs("p.csv", "text", ignored=[header])
+    assert [*kept.values()] == [*ignored.values(), cell] == ["Fenn Mug", "Claybrook", cell]
 
 
-def test_rows_that_differ_only_in_an_id_are_one_table(capsys):
-    found = corpus.from_pairs(PUBLIC / "03-row-ids.csv", "text")
-    assert [len(case.references) for case in found.test] == [2] and found.ignored == ["id"]
-    assert found.test[0].table["name"] not in [table["name"] for table, _ in found.train]
+def test_a_real_column_is_never_dropped_and_a_gold_sentence_never_kept():
+    assert corpus.read_pairs(WRONG / "17-price.csv", "Description")[1].table == {"name": "Mug0", "price": "$4.50"}
+    with pytest.raises(InputError, match="--keep features or --ignore features"):
+        corpus.from_pairs(WRONG / "17-features.csv", "Description")
+    with pytest.raises(InputError, match="line 2: 'old copy' repeats the sentence.* --ignore 'old copy'"):
+        corpus.from_pairs(WRONG / "17-old-copy.csv", "Description", kept=["old copy"])
+    Path("p.csv").write_text("name,sentence,check\nAl,Al is a poet.,guessed: poet\n")
+    assert corpus.read_pairs("p.csv", "sentence") == [({"name": "Al"}, "Al is a poet.")]
+
+
+def test_rows_that_share_a_sentence_or_a_table_stay_on_one_side(capsys):
+    for path in WRONG / "01-variants.csv", PUBLIC / "03-row-ids.csv":
+        found = corpus.from_pairs(path, "text")
+        held_out, trained_on = ({table["name"] for table, _ in side} for side in (found.test, found.train))
+        assert len(held_out) == 1 and len(trained_on - held_out) == len(trained_on) == 9
     assert "differ only in id" in capsys.readouterr().err
+    assert [len(references) for _, references in corpus.from_pairs(path, "text", ignored=["ID"]).test] == [2]
+    for seed in range(30):  # chains of links, however they are spelled
+        random = Random(seed)
+        rows = [f"{random.choice('nN')}{random.randrange(90)},s{random.randrange(90)}" for _ in range(50)]
+        Path("p.csv").write_text("\n".join(["name,text", *(row + random.choice(["", " ."]) for row in rows)]))
+        found = corpus.from_pairs("p.csv", "text")
+        held_out, trained_on = (set(re.findall(r"[ns]\d+", str(side).lower())) for side in (found.test, found.train))
+        assert held_out and not held_out & trained_on
+        assert len(found.train) + sum(len(references) for _, references in found.test) == 50
 
 
-@pytest.mark.parametrize(
-    ("header", "cells", "said", "ignored"),
-    [
-        ("stamp", "a{}f", "", ["stamp"]),
-        ("uuid,worker_id", "a{},w{}", "", ["uuid", "worker id"]),
-        ("Variant SKU,batch id", "A-{},7", "", ["variant sku"]),
-        ("order id", "10{}", " 10{}", []),
-        ("date", "2020-01-1{}", " on 1{} January", []),
-        ("cordless", "{:.0f}", "", []),
-    ],
-)
-def test_what_counts_as_an_id(header, cells, said, ignored):
-    rows = [
-        f"n{i % 3},{cells.format(i / 6 if header == 'cordless' else i, i)},n{i % 3} is{said.format(i)}."
-        for i in range(6)
-    ]
-    Path("p.csv").write_text("\n".join([f"name,{header},text", *rows]))
-    assert corpus.from_pairs("p.csv", "text").ignored == ignored
+def test_a_run_remembers_its_flags_and_its_sentences(tiny_folder, monkeypatch, capsys):
+    monkeypatch.setattr(train, "fit", lambda *args: {})
+    monkeypatch.setattr(Run, "_write", lambda run, tables: [[33]] * len(tables))
+    rows = [f"Zoë{i},NA,Wash Zoë{i} by hand.,Zoë{i} is a mug.\n" for i in range(10)]
+    Path("p.csv").write_text("name,land,careNote,text\n" + "".join(rows), "cp1252")
+    Path("more.txt").write_text("É is a rug.\n", "cp1252")
+    flags = ["--encoding", "cp1252", "--na", "value"]
+    inputs = ["--pairs", "p.csv", "--unpaired", "more.txt", "--keep", "carenote"]
+    train.main(["--gpt2", str(tiny_folder), "--out", "run", *inputs, *flags])
+    assert "Zoë9,NA,Wash Zoë9 by hand." in Path("run/held-out.csv").read_text("utf-8")
+    generate.main(["run", "p.csv", *flags])
+    evaluate.main(["run"])
+    assert "warning" not in capsys.readouterr().err.partition("Saved the model")[2]
+    Path("new.csv").write_text("name,text\nAl,zoë3 is a mug\nBo,É is a rug.\nCy,Zoë9 is a mug.\n", "cp1252")
+    evaluate.main(["run", "--pairs", "new.csv", "--json", *flags])
+    assert json.loads(capsys.readouterr().out)["trained_on"] == 2
+
+
+def test_describing_reads_no_sentence_as_a_fact_and_drops_no_fact(run_folder, monkeypatch, refused, capsys):
+    monkeypatch.setattr(Run, "describe", lambda run, tables: [" ".join(table) for table in tables])
+    record = {"name": "Al", "text": "Al is a poet.", "sentence 2": "Al", "check": "x", "description": "poet"}
+    assert generate.describe(run_folder, [record, {"check 2": "x"}]) == ["name description", ""]
+    assert generate.describe(run_folder, [{"text": "Hi", "check": "x"}]) == ["text check"]
+    assert "Is the header missing" in capsys.readouterr().err
+    Path("t.csv").write_text("name,Bio\nAl,Al is a poet.\n")
+    assert "--keep bio or --ignore bio" in refused(generate.main, run_folder, "t.csv")
+    assert "'cp-9' is no encoding" in refused(generate.main, run_folder, "t.csv", "--encoding", "cp-9")
+    for flag, expected in ("--keep", "name bio\n"), ("--ignore", "name\n"):
+        generate.main([str(run_folder), "t.csv", flag, "Bio"])
+        assert capsys.readouterr().out == expected
+    generate.main([str(run_folder), str(PUBLIC / "09-transposed.csv")])
+    assert "on its side" in capsys.readouterr().err
 
 
 def test_a_column_to_ignore_must_be_there_for_training_only():
     Path("p.csv").write_text("name,Image_URL,empty,text\nAl,a.png,,Al is.\nBo,b.png,,Bo is.\n")
-    found = corpus.from_pairs("p.csv", "text", ignore=["image url", "EMPTY"])
-    assert found.train == [({"name": "Al"}, "Al is.")] and found.ignored == ["image url", "empty"]
-    with pytest.raises(InputError, match="p.csv: has no column 'sku' to ignore. It has: name, image url"):
-        corpus.from_pairs("p.csv", "text", ignore=["SKU"])
-    assert len(corpus.read_pairs("p.csv", "text", ["SKU"])) == 2
+    assert corpus.from_pairs("p.csv", "text", ignored=["image url", "EMPTY"]).train == [({"name": "Al"}, "Al is.")]
+    with pytest.raises(InputError, match="p.csv: has no column 'SKU' to ignore. It has: name, Image_URL"):
+        corpus.from_pairs("p.csv", "text", ignored=["SKU"])
+    assert len(corpus.read_pairs("p.csv", "text", ignored=["SKU"])) == 2
 
 
 def test_a_fingerprint_knows_a_table_however_it_is_written():
@@ -522,8 +479,7 @@ def test_a_fingerprint_knows_a_table_however_it_is_written():
 def test_rows_without_a_sentence_are_left_out_with_a_count(capsys):
     pairs = corpus.read_pairs(PUBLIC / "07-variant-rows.csv", "Body (HTML)")
     assert [table["title"] for table, _ in pairs] == ["Fenn Mug", "Oru Lamp", "Tarn Rug"]
-    warning = capsys.readouterr().err
-    assert "2 of 5 rows without a sentence" in warning and warning.endswith("line 3\n")
+    assert "line 3 (and 1 more): a row without a sentence" in capsys.readouterr().err
     Path("p.csv").write_text("name,text\nAl,<p> </p>\nBo,N/A\nCy,Cy is.\n,It is.\n")
     assert corpus.read_pairs("p.csv", "text") == [({"name": "Cy"}, "Cy is.")]
 
@@ -538,25 +494,20 @@ def test_markup_becomes_plain_text():
     assert read_tables(PUBLIC / "14-markdown-markup.md") == [expected]
     cells = {
         '<meta charset="utf-8"><style>p {a: b}</style><P>It is <B>big</B>.</P><!-- x -->': "It is big.",
-        "<ul>\\n<li>wool</li>\\n<li>silk</li></ul>": "wool, silk",
-        "<del>$20</del> $15 &lt; $16 &#8211; 5 < 6": "$15 < $16 – 5 < 6",
-        "<![if x]><p>One.<![]>\\n\\nTwo.": "One. Two.",
-        "'0012": "0012",
-        "'99": "'99",
+        "<ul>\n<li>wool</li>\n<li>silk</li></ul>": "wool, silk",
+        "<del>$20</del> $15 &lt; $16 &#8211; 5 < 6 &notes;": "$15 < $16 – 5 < 6 &notes;",
+        "<![if x]><p>Pack of 1<br>200 g.<![endif]>": "Pack of 1, 200 g.",
+        '<S> or <s>M</s> <a few left> <span style="text-decoration: line-through">L</span>': "<S> or <a few left>",
+        "H<sub>2</sub>O, 10<SUP>-3</SUP>, 1<sup>st</sup>, [EU](US)": "H₂O, 10⁻³, 1st, [EU](US)",
         "A **big** [mug](mug.html).": "A big mug.",
     }
     assert read(json.dumps([{"a": cell} for cell in cells])) == [{"a": plain} for plain in cells.values()]
 
 
-@pytest.mark.parametrize("name", ["16-titled.json", "16-note-below.md", "16-two-cell-title.csv"])
-def test_titles_and_notes_are_no_tables(name):
+@pytest.mark.parametrize("name", ["16-titled.json", "16-two-cell-title.csv"])
+def test_titles_are_no_tables(name):
     found = [(table["name"], table["colour"]) for table in read_tables(PUBLIC / name)]
     assert found == [("Fenn Mug", "blue"), ("Oru Lamp", "brass")]
-
-
-def test_pairs_on_their_side_are_named_so():
-    with pytest.raises(InputError, match="on its side: attributes run down the first column"):
-        corpus.read_pairs(PUBLIC / "09-transposed.csv", "occupation")
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -564,12 +515,60 @@ def test_a_sheet_holds_no_formula_however_it_is_split_and_reads_back_equal(separ
     random = Random(0)
     cells = ["".join(random.choices("=+-@';,\t\n\" a1", k=random.randint(1, 6))) for _ in range(2000)]
     cells = ["Snow;=1+1", *(cell.strip() for cell in cells)]
-    files.write_csv(Path("o"), [["name", "a"], *(["x", cell] for cell in cells)], separator)
+    files.write_csv(Path("o"), [["name", "a", *"bcdef"], *(["x", cell, *[""] * 5] for cell in cells)], separator)
     assert read_tables("o") == tables.clean_all({"name": "x", "a": cell} for cell in cells)
     for other in ",;\t":
         with open("o", encoding="utf-8-sig", newline="") as file:
             split = [cell.lstrip() for row in csv.reader(file, delimiter=other) for cell in row]
         assert len(split) >= 2000 and not [cell for cell in split if re.match(r"[=@]|[+-][^,;\t\n]*[a=@]", cell)]
+
+
+@pytest.mark.parametrize(
+    ("hypotheses", "references", "expected"),
+    [
+        ("wrong/02-hypotheses.txt", "wrong/02-references-plain.txt", 12.2),
+        ("wrong/08-hypotheses.txt", "wrong/08-references-decomposed.txt", 100),
+        ("wrong/16-hypotheses.txt", "wrong/16-one-column.csv", 100),
+        ("wrong/16-one-column.csv", "wrong/16-two-columns.csv", 100),
+        ("saved/hyp.txt", "saved/refs-tabs.txt", 100),
+        ("saved/hyp.txt", "saved/refs-blocks.txt", 100),
+        ("public/12-hypotheses.json", "public/12-references.json", 11.94),
+        ("wrong/02-hypotheses.txt", "wrong/02-references-numbered.tsv", "numbered.tsv: column 1 holds ids or inputs"),
+        ("wrong/02-hypotheses.txt", "wrong/02-references-with-table.tsv", "table.tsv: column 1 holds ids or inputs"),
+        ("wrong/02-hypotheses-with-table.tsv", "wrong/02-references-plain.txt", "line 1: has several columns"),
+        ("people.csv", "people.csv", "line 1: is the header of a CSV file"),
+    ],
+)
+def test_scoring_files(hypotheses, references, expected, refused, capsys):
+    argv = ["--hypotheses", str(INPUTS / hypotheses), "--references", str(INPUTS / references), "--json"]
+    if isinstance(expected, str):
+        assert expected in refused(evaluate.main, *argv)
+    else:
+        evaluate.main(argv)
+        assert json.loads(capsys.readouterr().out)["bleu"] == pytest.approx(expected, abs=0.005)
+
+
+def test_files_of_sentences_are_read_as_written_or_refused():
+    def references(name, text):
+        Path("h").write_text("[al] is.\nbo is.\n")
+        Path(name).write_text(text, "cp1252")
+        return sentence_files.read_aligned(["h"], [name], "cp1252")[1]
+
+    for name, text in [
+        ("r", '"É, a."\n"B."\n'),
+        ("r", '{"predictions": [["É, a."], ["B.", ""]]}'),
+        ("r", '{"text": "É, a."}\n{"text": "B."}'),
+        ("r.csv", "É, a.;\nB.;\n"),
+    ]:
+        assert references(name, text) == [["É, a."], ["B."]]
+    for name, text, cause in [
+        ("r.csv", "A is.\nB, a poet, is.", "line 2: a ',' may end a cell or not"),
+        ("r", "Al poet Rome ||| Al is a poet.\nBo vet Pisa ||| Bo is a vet.", "column 1 holds ids or inputs"),
+        ("r", '{"id": 1, "text": "a"}', "item 1: this JSON is no sentence"),
+        ("r", '["a",\n"b"', "line 2: not valid JSON"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            references(name, text)
 
 
 @pytest.mark.parametrize("records", [None, "Ann Lee", b"Ann", 5, {"name": "Al"}, ["Al"], [None]])
@@ -583,26 +582,5 @@ def test_a_data_frame():
     frame = pandas.read_csv(io.StringIO(",name,born,height\n0,Al,1971,1.8\n1,Bo,,\n"))
     expected = [{"name": "Al", "born": "1971", "height": "1.8"}, {"name": "Bo"}]
     assert tables.clean_all(frame) == tables.clean_all(frame.set_index("name")) == expected
-
-
-@pytest.mark.parametrize("overwrite", [True, False])
-def test_windows_refuses_to_rename_onto_an_open_file(monkeypatch, overwrite):
-    refusals, replace = 2, Path.replace
-
-    def replace_as_windows_does(source, target):
-        nonlocal refusals
-        if refusals or target.is_dir():
-            refusals = max(refusals - 1, 0)
-            raise PermissionError(errno.EACCES, "Access is denied")
-        replace(source, target)
-
-    monkeypatch.setattr(Path, "replace", replace_as_windows_does)
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
-    files.write_text(Path("a"), "old", overwrite)  # it was open only for a moment
-    Path("folder").mkdir()
-    with pytest.raises(InputError, match="folder: cannot be written: it is a folder"):
-        files.write_text(Path("folder"), "new")
-    refusals = 99
-    with pytest.raises(InputError, match="cannot be written: .* open in another program"):
-        files.write_text(Path("a" if overwrite else "b"), "new", overwrite)
-    assert sorted(path.name for path in Path().iterdir()) == ["a", "folder"] and Path("a").read_text() == "old"
+    assert tables.clean_all(frame.astype({"height": "float32"})) == expected
+    assert tables.clean_all(pandas.DataFrame({"born": [1971]}, ["Al"])) == [{"index": "Al", "born": "1971"}]

@@ -14,7 +14,7 @@ from plumbing.tables.records import tidy
 
 _Lines = list[list[str]]  # for each line of a file, its sentences
 _ENDS = ".", "!", "?"
-_JSON = re.compile(r"""\[\s*([\[{]\s*)?("|'.*',)|\{\s*["']|("([^"\\\n]|\\.)*"\n?)+\Z""")  # or lines of strings
+_JSON = re.compile(r"""\[\s*([\[{]\s*)?("|'.*',)|\{\s*["']|("([^"\\\n]|\\.)*"\s*)+\Z""")  # or lines of strings
 _ID_OR_INPUT = re.compile(r"^[!-~]+$|\w\[.*\]| \| |_1:|^\{|[^\W\d] ?[:=].+[^\W\d] ?[:=]")
 
 
