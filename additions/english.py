@@ -8,7 +8,7 @@ NEW_CLAUSE = {"and", "but", "yet", "while", "though", "although", "which", "who"
 PREPOSITIONS = set("of in on at by for from to with into since until".split())
 FUNCTION_WORDS = frozenset(
     """a an the this these it its he his him she her they their them you your s t also both as or where when whose
-    than be been were had have do does can""".split()
+    than be been were had have do does can isn aren wasn weren hasn doesn don""".split()
 ).union(PREPOSITIONS, NEGATIONS, NEW_CLAUSE)
 
 _CONTENT = rf"(?!(?:{'|'.join(sorted(FUNCTION_WORDS))})\b)(?:(?:\w\.){{2,}}|\w(?:[\w'.,-]*\w)?)"  # or "u.s."
