@@ -100,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
         # 3. Build
         settings = flags.settings(args, len(pairs), gpt2.config.n_layer)
-        source = corpus.source_of(data, pairs, args.text_column if args.pairs else "", len(unpaired))
+        source = corpus.source_of(data, pairs)
         run = systems.new_run(settings, pairs, gpt2, tokenizer, source, args.variant)
         del gpt2  # a baseline keeps only its embedding
         if args.pairs:

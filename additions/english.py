@@ -16,7 +16,7 @@ _NOT_A_VERB = r"(?<![0-9])(?<!ed)(?<!ing)(?<!ly)(?<!en)(?<!wn)(?<![^s]s)(?![\w'-
 _NOUN = rf"{_CONTENT}(?: {_CONTENT})*{_NOT_A_VERB}"  # "former Russian football player"
 IS_A = re.compile(rf"\b(?P<verb>is|was|are|were) an? (?P<nouns>{_NOUN}(?:(?: ?, {_NOUN})*(?: ?,)? and {_NOUN})?)")
 AFTER_BY = re.compile(rf"(?<=\bby )(?:the |{_CONTENT} )*{_CONTENT}")  # "the English rock band the Beatles"
-_AFTER_ARTICLE = re.compile(rf"\b(?:an?|the|his|her|their|by|s) (?![0-9])({_NOUN})")
+_AFTER_ARTICLE = re.compile(rf"\b(?:an?|the|his|her|their|by|s) (?:[0-9]{{4}} )?(?![0-9])({_NOUN})")
 
 
 def descriptions(sentence: str) -> str:

@@ -53,5 +53,6 @@ def check_comparable(run: Run, other: Run, cases: list[Case], name: str, other_n
             f"{name} and {other_name} write in different styles (letter case, or spaces and brackets), "
             "so no one form of the references is fair to both. Score each by itself"
         )
-    if read := [name for name in run.source.ignored if name in other.style.attributes]:
+    theirs_read = {columns.key(name) for name in other.style.attributes}
+    if read := [name for name in run.source.ignored if columns.key(name) in theirs_read]:
         raise InputError(f"{name} ignores {read[0]!r}, and {other_name} reads it. Name {other_name} first")

@@ -94,7 +94,7 @@ class Source:
     na: str = ""
 
 
-def source_of(data: Corpus, pairs: Sequence[Pair], *_: object) -> Source:
+def source_of(data: Corpus, pairs: Sequence[Pair]) -> Source:
     seen = sorted({fingerprint(part) for parts in (*pairs, data.unpaired) for part in parts})
     counts = len(pairs), len(data.unpaired)
     return Source(data.kind, data.origin, data.domain, data.hash(), *counts, seen, **data.read_as)
