@@ -98,7 +98,7 @@ def _headline(records: list[Record]) -> str:
         return [_mean(cell(records, system, shots, caution=caution), "bleu") for shots in (50, 200)]
 
     false = {point["caution"]: _mean([point], "false", digits=0) for point in _dial()}
-    rows = [
+    rows: list[list[object]] = [
         ["The default run", *bleu(FULL), false.get(1, "")],
         ["`--caution 0`", *bleu(FULL, 0), false.get(0, "")],
         ["The control, with no switch: `--model gpt2`", *bleu("gpt2"), ""],

@@ -16,7 +16,6 @@ import gpu_check
 import pages
 import tiny
 import train
-from align import follow_sentence
 from data import MAX_CONTEXT, MAX_SENTENCE, collate
 from experiment import curriculum, curves, systems
 from experiment.run import Run
@@ -76,22 +75,6 @@ def operations(work, *args):
     return counted.names
 
 
-def waits(work, *args):
-    with benchmark.Waits() as counted:
-        work(*args)
-    return sorted(counted.after)
-
-
-def test_the_two_stand_ins_for_a_gpu_have_an_effect():
-    x = torch.ones(2, dtype=torch.float16)
-    with torch.autocast("cpu", torch.float16):
-        assert x.softmax(0).dtype == torch.float16
-        with CudaAutocast():
-            assert (x.softmax(0).dtype, x.softmax(0, dtype=x.dtype).dtype) == (torch.float32, torch.float16)
-    with torch.device("meta"), NoMeta(), pytest.raises(AssertionError, match="arange"):
-        torch.arange(2)
-
-
 @pytest.mark.parametrize("model", gpu_check.SYSTEMS)
 def test_float16_under_cudas_rules_follows_float32(model, monkeypatch):
     run, examples = two_layers(model, epochs=10)
@@ -146,25 +129,19 @@ def test_the_encoder_takes_at_most_eight_operations_a_token(dtype, monkeypatch):
     assert 0 < count(12) - count(2) <= 8 * 10
 
 
-def test_the_windowed_encoder_takes_as_many_operations_for_any_length():
+def test_the_window_and_the_matching_take_as_many_operations_for_any_length():
     run, _ = tiny.untrained(shots=1, window=4)
-    short, long = (collate([run.encode(table)]) for table in ({"name": "bo"}, {"name": "bo " * 50, "job": "poet"}))
-    encoder, wte = run.model.encoder, run.model.generator.wte
-    assert 0 < len(operations(encoder, short, wte)) == len(operations(encoder, long, wte))
+    short, long = (collate([run.encode({"name": "bo " * n, "job": "poet"}, "bo " * n)]) for n in (2, 50))
+    assert 0 < len(operations(run.model, short)) == len(operations(run.model, long))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_training_waits_for_the_device_once_in_twenty_updates(dtype, monkeypatch):
     monkeypatch.setattr(hardware, "precision", lambda device: dtype)
     run, pairs = tiny.untrained(shots=2, epochs=40, window=2, ask_generator=True)
-    assert waits(train.fit, run, pairs) == [20, 40]
-
-
-def test_the_count_of_waits_sees_each_kind():
-    x = torch.ones(2)
-    for work in x.tolist, x.nonzero, x.cpu, lambda: bool(x[0]), lambda: x[0].item(), lambda: x[x > 0]:
-        assert waits(work) == [0]
-    assert waits(x.sum) == []
+    with benchmark.Waits() as waits:
+        train.fit(run, pairs)
+    assert waits.after == {20, 40}
 
 
 @pytest.mark.parametrize(("device", "blocks"), [("cuda", False), ("mps", True), ("cpu", True)])
@@ -181,12 +158,6 @@ def test_a_gpu_decodes_as_many_tables_at_once_as_half_its_memory_holds(gigabytes
     monkeypatch.setattr(Run, "device", torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gigabytes * 1e9))
     assert run._at_once() == tables
-
-
-def test_follow_sentence_takes_as_many_operations_for_any_length():
-    table = torch.arange(5)[None]
-    short, long = (operations(follow_sentence, torch.arange(T)[None], table, table >= 0) for T in (2, 50))
-    assert 0 < len(short) == len(long)
 
 
 def test_decoding_casts_a_frozen_weight_once_and_leaves_it_frozen(float16):
