@@ -223,11 +223,12 @@ def test_a_run_killed_while_saving_does_not_block_its_folder(call, quick):
     assert Path("run/scores.json").exists()
 
 
-def test_ctrl_c_while_scoring_keeps_the_model(call, quick, monkeypatch):
+def test_ctrl_c_while_scoring_keeps_the_model_and_evaluate_finishes_the_run(call, quick, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
         patch.setattr(Run, "decode", Mock(side_effect=KeyboardInterrupt))
         call(train.main, *quick, "--out", "run")
-    assert not Path("run/scores.json").exists() and "BLEU-4" in call(evaluate.main, "run").out
+    assert not Path("run/scores.json").exists()
+    assert json.loads(call(evaluate.main, "run", "--json").out) == read_json("run/scores.json")
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
@@ -327,7 +328,7 @@ def test_the_sheet_has_the_users_rows_with_sentences_and_checks(call, run_folder
 def test_sheets_worked_by_hand(call, run_folder, monkeypatch, text, out, expected):
     monkeypatch.setattr(Run, "review", lambda run, tables: [Reviewed(table["name"], "") for table in tables])
     Path("in").write_text(text, encoding="utf-8")
-    call(generate.main, run_folder, "in", "--out", out)
+    call(generate.main, run_folder, "in", "--out", out, "--na", "empty")
     assert Path(out).read_bytes() == expected.encode("utf-8-sig")
 
 
@@ -424,6 +425,30 @@ def test_a_handful_of_sentences_gives_no_p_value(call, count, p_value):
     flags = "--hypotheses", "r", "--references", "r", "--against", "h"
     assert json.loads(call(evaluate.main, *flags, "--json").out)["against"]["p_value"] == p_value
     assert ("too few tables" in call(evaluate.main, *flags).out) == (count < 10)
+
+
+def test_scoring_files(call):
+    Path("h").write_text("ann lee is a welsh poet\n\n")
+    Path("r").write_text("ann lee is a welsh poet\n" * 2)
+    scores = json.loads(
+        call(evaluate.main, "--hypotheses", "h", "--references", "r", "r", "--json", "--against", "r").out
+    )
+    assert [scores[key] for key in ("bleu", "multi_bleu", "rouge_4")] == pytest.approx([36.7879, 36.7879, 50], abs=1e-3)
+    assert scores["against"]["difference"] == pytest.approx(36.7879 - 100, abs=1e-3)
+
+
+def test_scoring_tables_that_were_trained_on_says_how_many(call, tiny_folder, monkeypatch):
+    monkeypatch.setattr(train, "fit", lambda *args: {})
+    monkeypatch.setattr(Run, "describe", lambda run, tables: ["A poet."] * len(tables))
+    shutil.copy(INPUTS / "public/13-seen-train.csv", "p.csv")
+    call(train.main, "--gpt2", tiny_folder, "--pairs", "p.csv", "--all", "--out", "all")
+    call(train.main, "--gpt2", tiny_folder, "--pairs", "p.csv", "--out", "most")
+    test = "--pairs", INPUTS / "public/13-seen-test.csv"
+    assert "trained on 3 of the 5 tables" in call(evaluate.main, "all", *test).err
+    out, err = call(evaluate.main, "most", "--against", "all", "--json")
+    assert (json.loads(out)["trained_on"], json.loads(out)["against"]["trained_on"]) == (0, 1)
+    assert "all was trained on 1 of the 1 tables" in err
+    assert "Venmark" not in str(read_json("all/config.json")["data"])
 
 
 def test_parent_sets_punctuation_apart_in_a_users_text(trained, monkeypatch):

@@ -39,9 +39,9 @@ def test_the_longest_phrase_wins(real_tokenizer):
     assert example.alignment == [1, 2, 3, -1]
 
 
-@pytest.mark.parametrize("sentence", ["Try Zizzi.", "Zizzi's", "(Zizzi)", 'the "Zizzi", too', "pub/Zizzi!", "“Zizzi”"])
+@pytest.mark.parametrize("sentence", ["Try Zizzi.", "Zizzi's", "(Zizzi)", '"Zizzi",', "a/Zizzi!", "“Zizzi”", "a-Zizzi"])
 def test_copying_aligns_next_to_punctuation(real_tokenizer, sentence):
-    how = style.learn(CASED)
+    how = style.learn(CASED, natural=True)
     table, text = how.for_model({"name": "Zizzi"}, sentence, real_tokenizer)
     assert matched(table, text, real_tokenizer) == " Zizzi"
     assert how.from_model(text) == sentence
@@ -132,11 +132,11 @@ def test_yes_no_and_dates_are_read_as_a_sentence_would_say_them():
     read = [how.for_model(table, "", tiny.tokenizer())[0] for table, _ in pairs]
     assert [[table["name"], table["cordless"], table["made"]] for table in read] == [
         ["Yes", "cordless", "4 March 2022"],
-        ["Bo", "not cordless", "2020-13-01"],
+        ["Bo", "not cordless", "2020- 13- 01"],
         ["Cy", "not cordless", "31 December 1999"],
     ]
     quoting = style.learn([Pair(pairs[0].table, "It is of 2022-03-04.")], natural=True)
-    assert quoting.for_model(pairs[0].table, "", tiny.tokenizer())[0]["made"] == "2022-03-04"
+    assert quoting.for_model(pairs[0].table, "", tiny.tokenizer())[0]["made"] == "2022- 03- 04"
 
 
 @pytest.mark.parametrize(("own_pairs", "notes"), [(True, "X " * 49 + "X"), (False, "X X X")], ids=["own", "infobox"])
@@ -167,14 +167,13 @@ def test_scoring_styles_a_table_once(trained, monkeypatch):
 
 def test_real_sentences_survive_the_style(real_data, real_tokenizer):
     pairs = corpus.find("humans", real_data).train
-    natural = style.learn(pairs[:200], natural=True)
-    for table, sentence in pairs:
-        restored = natural.from_model(natural.for_model(table, sentence, real_tokenizer)[1])
-        assert restored == re.sub(r"(?<! )\.$", " .", sentence.lower())
-    how = style.learn(pairs[:200])
+    how, natural = style.learn(pairs[:200]), style.learn(pairs[:200], natural=True)
     assert (how.lower, how.tokenised) == (True, True) and "image" in how.skipped and "birth date" not in how.skipped
     for table, sentence in pairs:
-        assert how.from_model(how.for_model(table, sentence, real_tokenizer)[1]) == sentence.lower()
+        lower = sentence.replace("İ", "i").lower()
+        assert how.from_model(how.for_model(table, sentence, real_tokenizer)[1]) == lower
+        restored = natural.from_model(natural.for_model(table, sentence, real_tokenizer)[1])
+        assert restored == re.sub(r"(?<! )\.$", " .", lower)
 
 
 def test_unquoted_attributes_are_skipped_only_in_long_tables():

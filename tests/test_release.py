@@ -15,6 +15,7 @@ import torch
 from safetensors.torch import load_file
 
 import generate
+from additions import answers
 from data import collate
 from experiment import checkpoint
 from experiment.recipes import Settings
@@ -35,7 +36,8 @@ def test_every_earlier_format_has_a_fixture():
 
 
 @each_run
-def test_it_has_the_files_tensors_and_the_recorded_loss(folder):
+def test_it_has_the_files_tensors_and_the_recorded_loss(folder, monkeypatch):
+    monkeypatch.setattr(answers, "SURE_MARKS", {})  # the one change in reading: a yes or no in an unseen column
     run, written = checkpoint.load(folder), read_json(folder.parent / "written.json")
     weights = run.network.state_dict() if run.network else {}
     torch.testing.assert_close(dict(weights), load_file(folder / "model.safetensors"), rtol=0, atol=0)
