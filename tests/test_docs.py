@@ -98,7 +98,7 @@ def test_each_command_has_flags_that_exist(line, monkeypatch):
         pytest.skip(reason)
     parse = argparse.ArgumentParser.parse_args
     monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_and_stop)
-    line = re.sub(r"[\[\]]|\.\.\.", "", line).replace("NAME=VALUE", "seed=1")  # a synopsis has [--flag N]
+    line = re.sub(r"[\[\]]|\.\.\.|\|\w+", "", line).replace("NAME=VALUE", "seed=1")  # a synopsis has [--flag N], a|b
     words, _ = split(re.sub(r" [A-Z]\b", " 1", line), monkeypatch)
     if words and words[0] not in FILE_TOOLS:
         with pytest.raises(Parsed):
