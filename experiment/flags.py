@@ -194,7 +194,7 @@ def scoring_data(run: Run, args: argparse.Namespace) -> Corpus:
     elif source.kind == "practice" and not args.data:
         found = corpus.from_practice(source.domain)
     else:
-        folder = args.data or (source.origin if Path(source.origin).is_dir() else None)
+        folder = args.data or (source.origin if source.kind == "folder" and Path(source.origin).is_dir() else None)
         if source.kind == "folder" and not (folder or os.environ.get("FEWSHOT_NLG_DATA")):
             raise InputError(f"{args.run}: its data, {source.origin}, is not there. Name the folder with --data")
         found = corpus.find(source.domain, folder, practise=False, encoding=args.encoding)

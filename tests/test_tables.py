@@ -194,6 +194,10 @@ def test_other_spellings_of_two_tables(text):
         ("who\nAl\nBo\nLee, Cy\n", [{"who": "Al"}, {"who": "Bo"}, {"who": "Lee, Cy"}]),
         ('{"a": 1.80, "b": 0, "c": false, "d": ["x", 2]}', [{"a": "1.80", "b": "0", "c": "false", "d": "x, 2"}]),
         ('[{"a": [{"Name": "Size", "Value": 5, "unit": "cm"}, "x"]}]', [{"size": "5", "size unit": "cm", "a": "x"}]),
+        (
+            '[{"a": [{"type": "b", "value": 1}, {"type": "int", "key": "c", "val": 2}]}]',
+            [{"b": "1", "c": "2", "c type": "int"}],
+        ),
         ('[{"name": "Al", "a": [{"key": "name", "values": ["A", "B"]}]}]', [{"name": "Al", "a name": "A, B"}]),
         ('{"name": "Al", "clubs": [{"town": "A"}, {"town": "B"}]}', [{"name": "Al", "clubs town": "A, B"}]),
     ],
@@ -243,6 +247,7 @@ def test_arrays_are_lists_and_what_pandas_lacks_is_empty():
         ('{"buyer": "Al", "items": [{"a": 1}]}', ": may be one table, or hold them in 'items'"),
         ('{"price": {"1999": 5, "2004": 6}}', ", record 1: '1999' is in a column that has no name"),
         ('name,size\nAl,"big\nBo,12"\n', ", line 2: a quote opens a cell that takes in rows"),
+        ("word,kind\nmug,noun\ntitle,noun,x\npan,noun\n", ", line 3 has 3 cells"),
         ("who\nLee, Al\nChan, Bo\n", ", line 2 has 2 cells and the header has 1"),
         ("name,price\nAl,<b>12</b><i>99</i>\n", ", line 2: without its markup, '<b>12</b><i>99</i>' would join two"),
         ("|a|b|\n|-|-|\n|1~~0~~5|x|\n", ", line 3: without its markup"),
@@ -497,7 +502,7 @@ def test_markup_becomes_plain_text():
         "<ul>\n<li>wool</li>\n<li>silk</li></ul>": "wool, silk",
         "<del>$20</del> $15 &lt; $16 &#8211; 5 < 6 &notes;": "$15 < $16 – 5 < 6 &notes;",
         "<![if x]><p>Pack of 1<br>200 g.<![endif]>": "Pack of 1, 200 g.",
-        '<S> or <s>M</s> <a few left> <span style="text-decoration: line-through">L</span>': "<S> or <a few left>",
+        '<S> or <s>M</s> <a few left> <at v=5> <span style="text-decoration: line-through">L</span>': "<S> or <a few left> <at v=5>",
         "H<sub>2</sub>O, 10<SUP>-3</SUP>, 1<sup>st</sup>, [EU](US)": "H₂O, 10⁻³, 1st, [EU](US)",
         "A **big** [mug](mug.html).": "A big mug.",
     }
@@ -561,9 +566,11 @@ def test_files_of_sentences_are_read_as_written_or_refused():
         ("r.csv", "É, a.;\nB.;\n"),
     ]:
         assert references(name, text) == [["É, a."], ["B."]]
+    assert references("r", "A is.\n\nB is.\nB was\n") == [["A is."], ["B is.", "B was"]]
     for name, text, cause in [
         ("r.csv", "A is.\nB, a poet, is.", "line 2: a ',' may end a cell or not"),
         ("r", "Al poet Rome ||| Al is a poet.\nBo vet Pisa ||| Bo is a vet.", "column 1 holds ids or inputs"),
+        ("r", "1. A is.\n2. B is.\n3. C is.", "its lines are numbered"),
         ("r", '{"id": 1, "text": "a"}', "item 1: this JSON is no sentence"),
         ("r", '["a",\n"b"', "line 2: not valid JSON"),
     ]:

@@ -42,9 +42,8 @@ def _split(text: str, separator: str, name: str, **dialect: Any) -> Iterator[Cel
         raise InputError(f"{name}, line {line}: {cause}") from None
 
 
-def separator_of(text: str) -> str:
+def separator_of(sample: str) -> str:
     """The one that explains the first rows best: it splits most of them, evenly, and into many cells."""
-    sample = text[:MAX_CELL]
     # "height, m" and "1,68" may split evenly too, so a tie goes to the separator that is not punctuation.
     bare = re.sub(r'"[^"]*"|, |(?<=\d),(?=\d)', "", sample)
 
@@ -104,8 +103,8 @@ def _header_index(filled: list[Cells]) -> int:
     """The first row, unless it is plainly a title. A row with a cell too many must not pass for a header."""
     top = filled[:10]
     widths = [len(_attributes(cells)) for _, cells in top]
-    for i, (_, cells) in enumerate(top):
-        if has_name(cells) and widths[i] > max(widths[:i], default=0):
+    for i, ((_, cells), (_, below)) in enumerate(pairwise(top)):
+        if has_name(cells) and (i == 0 or min(widths[i], len(below)) > max(widths[:i])):
             return i
     for i, ((line, cells), (next_line, below)) in enumerate(pairwise(top)):
         is_set_apart = next_line > line + 1 and widths[i] < widths[i + 1]

@@ -22,7 +22,7 @@ _NO_FACTS = {  # for the key that holds a data set's table, the keys that it kee
 _SENTENCES = {"annotations": "text", "lexicalisations": "lex", "lex": "text"}  # beside it: who wrote it, and how well
 _E2E = "mr", "meaning_representation"
 _SLOT = r"(\w[\w ]*)\[([^\[\]]*)\]"  # name[The Mill]
-_NAME = re.compile(r"(.* )?(name|key|attribute|property|field|slot|label|header|trait type)")
+_NAME = re.compile(r"(.* )?(name|key|attribute|property|field|slot|label|header|trait type)|type")
 _VALUE = re.compile(r"(.* )?(values?|val|options?)")
 
 
@@ -115,7 +115,7 @@ def _with_named_values(record: Record, place: str) -> Record:
 
 def _named_value(item: Any) -> _Facts:
     """The facts of an object that holds an attribute's name and its value, or none."""
-    keys = list(item) if isinstance(item, Mapping) else []
+    keys = sorted(item, key=lambda key: key == "type") if isinstance(item, Mapping) else []  # "name" goes before it
     name, value = (next((k for k in keys if its.fullmatch(attribute_name(str(k)))), None) for its in (_NAME, _VALUE))
     if not (name and value and isinstance(item[name], str) and item[name].strip()):
         return []

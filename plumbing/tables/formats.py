@@ -38,7 +38,7 @@ def read(path: str | Path, encoding: str) -> tuple[str, list[Placed], str]:
     if markdown_file.header_line(text):
         return "markdown", csv_file.records(list(markdown_file.rows(text, name)), "|", name), ","
     text = re.sub(r"\Asep=.\n", "\n", text)  # Excel's hint
-    separator = csv_file.separator_of(text)
+    separator = csv_file.separator_of(text[:100_000])
     return "csv", csv_file.records(csv_file.rows(text, separator, name), separator, name), separator
 
 

@@ -37,9 +37,9 @@ def plain(cell: str, place: str) -> str:
 
 
 def _in_place_of(tag: re.Match[str], closed: set[str]) -> str:
-    """A tag shows itself by being closed, by an attribute, or by needing neither."""
+    """A tag is closed or needs no closing, and holds nothing but attributes."""
     name, rest = tag[2].lower(), (tag[3] or "").strip()
-    if not (re.match(r"[\w:-]+ ?=|/$", rest) or not rest and name in (*closed, "br", "hr", "p", "li")):
+    if name not in (*closed, "br", "hr", "p", "li", "img", "meta", "col") or not re.match(r"[\w:-]+ ?=|/?$", rest):
         return tag[0]
     return _GAP if re.fullmatch(_INLINE, name) else _BREAK
 

@@ -63,19 +63,21 @@ def _refuse_other_columns(paths: Sequence[str], files: list[_Lines]) -> None:
     ended = [fmean(cell.endswith(_ENDS) for cell in cells) for _, _, cells in columns]
     for (path, number, cells), length, ends in zip(columns, lengths, ended, strict=True):
         is_coded = fmean(bool(_ID_OR_INPUT.search(cell)) for cell in cells) > 0.5
-        is_unlike = ends == 0 and (length < max(lengths) / 3 or len(columns) > len(paths) and max(ended) > 0.9)
-        if len(columns) > 1 and (is_coded or is_unlike):
+        is_unlike = ends == 0 and (length < max(lengths) / 2 or len(columns) > len(paths) and max(ended) > 0.9)
+        if len(columns) > 1 and len(cells) > len(columns[0][2]) / 2 and (is_coded or is_unlike):  # not a few extras
             raise InputError(f"{path}: column {number} holds ids or inputs, such as {cells[0][:40]!r}. Delete it")
 
 
 def _lines(path: str | Path, encoding: str) -> _Lines:
     text, suffix = read_text(path, encoding), Path(path).suffix.lower()
+    if re.match(r"1[.):]? .*\n2[.):]? .*\n3[.):]? ", text):
+        raise InputError(f"{path}: its lines are numbered, and the numbers would count as words. Delete them")
     if suffix in (".csv", ".tsv"):
         rows = _from_csv(text, str(path))
     elif suffix in (".json", ".jsonl") or _JSON.match(text.strip()):
         rows = _from_json(text, str(path))
     else:
-        rows = [line.split("\t") for line in text.removesuffix("\n").split("\n")]
+        rows = [line.split("\t") for line in text.removesuffix("\n").split("\n") if text]
     return [[part for cell in cells for part in map(tidy, cell.split("|||")) if part] for cells in rows]
 
 
