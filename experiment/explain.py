@@ -36,6 +36,11 @@ class Step:
     piece: str = ""  # its bytes, as \xe5\x8c, if they are not whole characters
     doubt: str = ""  # why the search paid a price for its word, as the check says it
 
+    @property
+    def is_shut(self) -> bool:
+        """Whether the switch took so little from the table that the attention means little."""
+        return max(self.p_copy, self.share) < 0.05
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -63,9 +68,9 @@ class Trace:
         lines = [self.marked(), f"  {'token':16}p_copy  share  {'looks at':36}{'table offers':24}generator offers"]
         for step in self.steps:
             looks = offer = "-"
-            if step.from_table:
+            if step.from_table and not step.is_shut:
                 place = step.attention.index(max(step.attention))
-                looks = f"{self.fields[place]}: {self.table[place].strip()} {step.attention[place]:.2f}"
+                looks = f"{self.fields[place]}: {self.table[place].strip()!r} {step.attention[place]:.2f}"
                 offer = "{!r} {:.2f}".format(*step.from_table[0])
             generated = "{!r} {:.2f}".format(*step.from_vocabulary[0])
             token = step.piece or step.token

@@ -1,6 +1,5 @@
 """check("3.1", your_function) says what is wrong with an answer to lesson 3's first exercise, or that it is right."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,16 +19,15 @@ class _Wrong(Exception):
     pass
 
 
-def check(number: int | str, answer: Callable[..., Any], *given: Any) -> bool:
+def check(number: str, answer: Callable[..., Any], *given: Any) -> bool:
     """Never raises for a wrong answer, so that a notebook runs from top to bottom."""
-    name = _BY_WHOLE_NUMBER.get(number, str(number))
-    if name not in _CHECKS:
-        print(f"There is no exercise {number}. Choose from {', '.join(_CHECKS)}.")
+    if number not in _CHECKS:
+        print(f"There is no exercise {number!r}. Choose from {', '.join(map(repr, _CHECKS))}.")
         return False
     try:
         with torch.random.fork_rng(devices=[]):  # the same inputs each time, and the notebook's seed is left alone
             torch.default_generator.manual_seed(0)
-            _CHECKS[name](answer, *given)
+            _CHECKS[number](answer, *given)
     except NotImplementedError:
         verdict = "not attempted yet."
     except _Wrong as wrong:
@@ -138,8 +136,6 @@ def _pointer_sentinel(answer: mechanisms.Mechanism) -> None:
 
 
 def _head_scores(answer: Callable[..., Tensor]) -> None:
-    if len(inspect.signature(answer).parameters) == 4:  # on some worksheets, 7.1 is solutions.sentinel_mixture
-        return _sentinel(answer)
     for N in 3, 4, 6:
         weights = torch.rand(2, 3, 2 * N + 1, 2 * N + 1).tril()
         weights /= weights.sum(-1, keepdim=True)
@@ -148,17 +144,6 @@ def _head_scores(answer: Callable[..., Tensor]) -> None:
         summed = N * after, "Take the mean over the repeat's tokens, and not the sum."
         hint = "Place 0 is the start token, so the repeat is at the places N + 1 to 2 N."
         _expect(answer(weights, N), after, itself, summed, hint=hint)
-
-
-def _sentinel(answer: Callable[[Tensor, float, Tensor, Tensor], Tensor]) -> None:
-    for S, sentinel in (2, 0.0), (4, 1.5), (5, -2.0):
-        scores, ids, p_vocab = torch.randn(S), torch.randint(3, (S,)), torch.randn(5).softmax(0)
-        p_table = torch.zeros(5).index_add(0, ids, scores.softmax(0))
-        p_copy = (scores.logsumexp(0) - sentinel).sigmoid()  # it is our mixture, with this gate
-        swapped = p_table.lerp(p_vocab, p_copy), "The sentinel's weight goes to the vocabulary, not to the table."
-        twice = (1 - p_copy) * p_vocab + p_copy**2 * p_table, "The places' weights already sum to 1 - g."
-        hint = "Take one softmax over the S scores and the sentinel together."
-        _expect(answer(scores, sentinel, ids, p_vocab), p_vocab.lerp(p_table, p_copy), swapped, twice, hint=hint)
 
 
 def _matched(answer: Callable[[list[str], list[str]], list[bool]]) -> None:
@@ -223,18 +208,19 @@ def _one_ablation(answer: Callable[..., tuple[float, float]], effect: float, see
     _expect(spread, gains.max() - gains.min(), hint="The spread is the largest difference minus the smallest.")
 
 
-def _prediction(answer: Callable[[dict[str, str]], tuple[dict[str, str], str]], describe: Any, *tables: Any) -> None:
-    if not tables:
-        raise _Wrong("Give check at least one table.")
-    for table in tables:
-        edited, phrase = answer(dict(table))
-        if edited == table:
-            raise _Wrong("The table is unchanged.")
-        before, after = describe([table, edited])
-        if phrase in before:
-            raise _Wrong(f"Predict something new: {phrase!r} is already in {before!r}.")
-        if phrase not in after:
-            raise _Wrong(f"The model wrote {after!r}. Work out why.")
+def _beam_step(answer: Callable[..., dict[tuple[str, ...], float]]) -> None:
+    follows = {"a": {"b": 0.4, "c": 0.35, "d": 0.25}, "b": {"a": 0.9, "c": 0.1}}
+    for a, b, K, wanted, hint in [  # the probability of each beam, and of each sentence that should be kept
+        (0.5, 0.5, 1, {"b a": 0.45}, "Keep the K best of all the offers, and not K for each beam."),
+        (0.9, 0.1, 2, {"a b": 0.36, "a c": 0.315}, "Rank by the whole score. One beam may fill every place."),
+        (0.6, 0.4, 3, {"b a": 0.36, "a b": 0.24, "a c": 0.21}, "Keep the K best of all the offers."),
+    ]:
+        grown = answer({("a",): math.log(a), ("b",): math.log(b)}, lambda words: follows[words[-1]], K)
+        got = {" ".join(words): score for words, score in grown.items()}
+        if got.keys() != wanted.keys():
+            raise _Wrong(f"For K = {K}, expected {sorted(wanted)}, got {sorted(got)}. {hint}")
+        scores = [math.log(p) for p in wanted.values()]
+        _expect([got[words] for words in wanted], scores, hint="A score is the beam's, plus the word's log P.")
 
 
 _CHECKS: dict[str, Callable[..., None]] = {
@@ -248,11 +234,7 @@ _CHECKS: dict[str, Callable[..., None]] = {
     "4.1": _loss,
     "4.2": _gradients,
     "4.3": _ablation,
-    "5.1": _prediction,
+    "5.1": _beam_step,
     "6.1": _clipped,
     "7.1": _head_scores,
 }
-# Nine exercises also answer to a whole number, for the worksheets that use those.
-_BY_WHOLE_NUMBER: dict[int | str, str] = dict(
-    enumerate(["3.2", "3.3", "4.1", "3.1", "1.1", "4.2", "6.1", "4.3", "5.1"], 1)
-)

@@ -8,6 +8,7 @@ from typing import Any
 
 from IPython.display import Markdown, display
 
+from experiment import explain
 from experiment.explain import Step, Trace
 from experiment.practice import TABLE_2
 from experiment.run import Run
@@ -43,7 +44,6 @@ EXPERIMENTS = {  # a table, and the p_copy to force
     "no birth date": ({name: value for name, value in STRANGER.items() if name != "birth date"}, None),
     "a painter": (_PAINTER | {"birth place": "graz , austria", "occupation": "painter"}, None),
     "a name alone": ({"name": STRANGER["name"]}, None),
-    "table 2": (TABLE, None),  # the paper's own example, to compare with
 }
 _TEMPTING = [  # each lacks something that a biography usually has
     {"name": "ilka varnemo", "death date": "14 january 1987", "occupation": "painter"},
@@ -59,38 +59,31 @@ def source(*functions: Any) -> None:
     """Show functions as they stand in their modules, so that a lesson cannot drift from the code."""
     for function in functions:
         code = textwrap.dedent(inspect.getsource(function))
-        display(Markdown(f"`{function.__qualname__}`, from `{function.__module__}.py`:\n```python\n{code}```"))
+        file = function.__module__.replace(".", "/") + ".py"
+        display(Markdown(f"`{function.__qualname__}`, from `{file}`:\n```python\n{code}```"))
 
 
 def own_run(runs: Path) -> Path | None:
     """The latest run of the full model on Humans, if there is one."""
     for path in sorted(runs.glob("*/config.json"), key=lambda path: -path.stat().st_mtime):
         config = read_json(path)
-        if (config.get("settings", {}).get("model"), config.get("data", {}).get("domain")) == ("switch-gpt2", "humans"):
+        model, domain = config.get("settings", {}).get("model"), config.get("data", {}).get("domain")
+        if (model, domain) == ("switch-gpt2", "humans") and "variant" not in config:
             return path.parent
     return None
 
 
-def with_and_without_rules(run: Run) -> list[tuple[dict[str, str], str, str]]:
-    """Tables that tempt a model to invent, each with its sentence without constraints.py, and with.
-
-    Neither has prices, which would come and go with the rules.
-    """
-    free, constrained = (_changed(run, constrain=on, priced=False, reward=0.0) for on in (False, True))
-    return list(zip(_TEMPTING, free.describe(_TEMPTING), constrained.describe(_TEMPTING), strict=True))
+def trace_experiments(run: Run) -> dict[str, Trace]:
+    return {
+        name: explain.trace(run if force is None else run.forced(force), table)
+        for name, (table, force) in EXPERIMENTS.items()
+    }
 
 
-def at_each_caution(run: Run) -> list[tuple[dict[str, str], list[tuple[float, str, list[str]]]]]:
-    """The same tables, each with its sentence and its guesses as the dial turns. Only the search changes."""
-    written = {caution: _changed(run, caution=caution).describe(_TEMPTING) for caution in (0, 1, 2)}
-    return [
-        (table, [(caution, texts[i], run.guesses(table, texts[i])) for caution, texts in written.items()])
-        for i, table in enumerate(_TEMPTING)
-    ]
-
-
-def _changed(run: Run, **changes: Any) -> Run:
-    return replace(run, settings=replace(run.settings, **changes))
+def turn_the_dial(run: Run) -> list[tuple[dict[str, str], str, str]]:
+    """Tables that tempt a model to invent, each with its sentence at caution 0 and at 1. Only the search changes."""
+    bold, cautious = (replace(run, settings=replace(run.settings, caution=caution)) for caution in (0.0, 1.0))
+    return list(zip(_TEMPTING, bold.describe(_TEMPTING), cautious.describe(_TEMPTING), strict=True))
 
 
 def recording() -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -29,7 +29,7 @@ def _label(token: str) -> str:
     if token == "<|endoftext|>":
         return "<end>"
     if token.startswith(" "):
-        return printable(token[1:])
+        return printable(token[1:]) or "…"
     return printable(f"·{token}") if token else "…"
 
 
@@ -95,6 +95,29 @@ def matrix(values: Any, rows: Sequence[str], columns: Sequence[str], key: str, *
     return _done(figure)
 
 
+def tensors(panels: Mapping[str, Any], rows: Sequence[str], dimensions: int = 48) -> Figure:
+    """For each title, the first few numbers of each token's vector. Each panel has its own scale."""
+    figure = _figure(3.7 * len(panels) + 0.8, 1.1 + 0.17 * len(rows))
+    axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for ax, (title, values) in zip(axes, panels.items(), strict=True):
+        image = ax.imshow(np.asarray(values)[:, :dimensions], cmap="PuOr_r", norm=CenteredNorm(), aspect="auto")
+        figure.colorbar(image, pad=0.02)
+        ax.set(title=title, xlabel=f"the first {dimensions} of {values.shape[1]} dimensions")
+        ax.set_yticks(range(len(rows)), [*map(_label, rows)], **_MONO)
+    return _done(figure)
+
+
+def matrices(panels: Mapping[str, Any], rows: Sequence[str], columns: Sequence[str], xlabel: str) -> Figure:
+    """For each title, attention weights between the same labels."""
+    figure = _figure(_margin(rows) + len(panels) * _edges(columns)[-1] + 0.4, 1.2 + 0.16 * len(rows))
+    axes = figure.subplots(1, len(panels), sharey=True)
+    for ax, (title, weights) in zip(axes, panels.items(), strict=True):
+        image = _heat(ax, weights, rows, columns)
+        ax.set(title=title, xlabel=xlabel)
+    figure.colorbar(image, ax=axes, label="weight", pad=0.02)
+    return _done(figure)
+
+
 def _table_rows(trace: Trace) -> list[str]:
     rows = []
     for i, (field, token) in enumerate(zip(trace.fields, trace.table, strict=True)):
@@ -105,16 +128,10 @@ def _table_rows(trace: Trace) -> list[str]:
 
 def attentions(trace: Trace, steps: int = 14) -> Figure:
     """Word, field and dual attention side by side, for the first tokens of the sentence."""
-    shown, rows = trace.steps[:steps], _table_rows(trace)
-    columns = [_label(step.token) for step in shown]
-    figure = _figure(_margin(rows) + 3 * _edges(columns)[-1] + 0.4, 1.2 + 0.16 * len(rows))
+    shown = trace.steps[:steps]
     titles = {"word_attention": "word attention", "field_attention": "field attention", "attention": "dual attention"}
-    axes = figure.subplots(1, 3, sharey=True)
-    for ax, (name, title) in zip(axes, titles.items(), strict=True):
-        image = _heat(ax, np.array([getattr(step, name) or [0] for step in shown]).T, rows, columns)
-        ax.set(title=title, xlabel="token being written")
-    figure.colorbar(image, ax=axes, label="weight", pad=0.02)
-    return _done(figure)
+    panels = {title: np.array([getattr(step, name) or [0] for step in shown]).T for name, title in titles.items()}
+    return matrices(panels, _table_rows(trace), [_label(step.token) for step in shown], "token being written")
 
 
 def draw(trace: Trace, title: str = "") -> Figure:

@@ -8,6 +8,9 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
+Words = tuple[str, ...]
+Beams = dict[Words, float]
+
 
 def matched_words(sentence: list[str], values: list[str]) -> list[bool]:
     """1.1. align.py works on token ids, so it also needs the space: "1990" is 19891 and " 1990" is 6303."""
@@ -55,14 +58,14 @@ def copy_loss_effect(measure: Callable[[float, int], float]) -> tuple[float, flo
     return fmean(gains), max(gains) - min(gains)
 
 
-def support_a_guess(table: dict[str, str]) -> tuple[dict[str, str], str]:
-    """5.1. "italy" makes "italian" free. "brazil" makes "brazilian" free too, but no likelier than saying nothing."""
-    return table | {"birth place": "turin, italy"}, "italian"
-
-
-def edit_and_predict(table: dict[str, str]) -> tuple[dict[str, str], str]:
-    """5.1, for a trained model. The name is copied, so a new one appears as it is."""
-    return table | {"name": "kalo dimu", "fullname": "kalo dimu"}, "kalo dimu"
+def grow(beams: Beams, next_words: Callable[[Words], dict[str, float]], K: int) -> Beams:
+    """5.1. All the beams' offers compete for the same K places. Probabilities multiply, so scores add."""
+    offers = {}
+    for words, score in beams.items():
+        for word, p in next_words(words).items():
+            offers[(*words, word)] = score + math.log(p)
+    best = sorted(offers, key=offers.__getitem__, reverse=True)[:K]
+    return {words: offers[words] for words in best}
 
 
 def matches_and_penalty(words: list[str], reference: list[str], n: int) -> tuple[int, float]:
@@ -75,9 +78,3 @@ def copying_scores(weights: Tensor, N: int) -> Tensor:
     """7.1. A token of the repeat first stood N steps back, so what followed it stands N - 1 back."""
     repeat = torch.arange(N + 1, 2 * N + 1)
     return weights[:, :, repeat, repeat - (N - 1)].mean(-1)
-
-
-def sentinel_mixture(scores: Tensor, sentinel: float, ids: Tensor, p_vocab: Tensor) -> Tensor:
-    """3.5 for one step, over words. It is our mixture, with p_copy = σ(logsumexp(scores) - sentinel)."""
-    weights = torch.cat([scores, torch.tensor([sentinel])]).softmax(0)
-    return (weights[-1] * p_vocab).index_add(0, ids, weights[:-1])

@@ -1,11 +1,16 @@
 """A GPT-2 small enough to train in seconds on practice data, with no download. For lessons and tests."""
 
+import io
+import json
 from collections import Counter
-from dataclasses import replace
+from contextlib import redirect_stderr
+from dataclasses import asdict, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import save_file
 from tiktoken import Encoding
 
 import train
@@ -15,7 +20,7 @@ from experiment.corpus import Source
 from experiment.run import Run
 from experiment.variants import Variant
 from gpt2 import GPT2, GPT2Config
-from gpt2_loader import make_tokenizer
+from gpt2_loader import make_tokenizer, vocabulary_json
 
 
 @cache
@@ -39,6 +44,20 @@ def gpt2(seed: int = 0) -> GPT2:
     return model
 
 
+def write(folder: Path) -> Path:
+    """The tiny GPT-2, as a folder for `train.py --gpt2`. OpenAI's files hold the blocks' matrices transposed."""
+    model = gpt2()
+    weights = {k: w.T.contiguous() if k.startswith("h.") and w.dim() == 2 else w for k, w in model.state_dict().items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(weights, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(asdict(model.config)), "utf-8")
+    vocabulary = vocabulary_json(tokenizer())
+    (folder / "vocab.json").write_text(vocabulary, "utf-8")
+    merges = [f"{token[:-1]} {token[-1]}\n" for token in list(json.loads(vocabulary))[256:-1]]  # after the bytes
+    (folder / "merges.txt").write_text("#version: 0.2\n" + "".join(merges), "utf-8")
+    return folder
+
+
 def untrained(
     model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, variant: Variant | None = None, **changes: Any
 ) -> tuple[Run, list[Pair]]:
@@ -56,5 +75,6 @@ def untrained(
 
 def trained(model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, **changes: Any) -> Run:
     run, pairs = untrained(model, domain, shots, **changes)
-    train.fit(run, pairs)
+    with redirect_stderr(io.StringIO()):  # a lesson trains dozens, and their progress would bury it
+        train.fit(run, pairs)
     return run

@@ -13,11 +13,7 @@ for (const section of document.querySelectorAll("section")) {
     });
     const weights = tokens[t].dataset.attention.split(" ");
     cells.forEach((cell, i) => cell.style.setProperty("--weight", weights[i]));
-    if (pin) {
-      tokens[t].focus({preventScroll: true});
-      // The whole table if there is room, and in any case the token.
-      for (const part of [section.firstElementChild, tokens[t]]) part.scrollIntoView({block: "nearest"});
-    }
+    if (pin) tokens[t].focus({preventScroll: true});  // the page must not move under the pointer
   }
 
   tokens.forEach((token, t) => {
@@ -30,10 +26,12 @@ for (const section of document.querySelectorAll("section")) {
   });
   section.onkeydown = event => {
     const next = {ArrowLeft: shown - 1, ArrowRight: shown + 1, Home: 0, End: tokens.length - 1}[event.key];
-    if (event.key === "Escape") show(shown, false);
     if (next === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
     if (tokens[next]) show(next, true);
+    tokens[shown].scrollIntoView({block: "nearest"});
   };
+  // On the document, as the focus may have left this sentence.
+  document.addEventListener("keydown", event => event.key === "Escape" && show(shown, false));
   show(0, false);
 }

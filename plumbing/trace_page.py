@@ -15,7 +15,7 @@ from plumbing.console import printable
 def _visible(token: str) -> str:
     """A token by itself, with signs for its spaces and for bytes that are no whole character."""
     token = re.sub(r"\\x([89a-f][0-9a-f])", r"‹\1›", token)
-    return token.replace("<|endoftext|>", "‹end›").replace(" ", "␣") or "‹…›"
+    return token.replace("<|endoftext|>", "‹end›").replace(" ", "␣")
 
 
 _TEMPLATES = jinja2.Environment(

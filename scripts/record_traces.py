@@ -2,7 +2,7 @@
 
 python scripts/record_traces.py RUN --data DIR
 
-Sentences are recorded for made-up tables and the paper's example. Of the real pairs, only counts and scores are kept.
+Sentences are recorded for made-up tables. Of the real pairs, only counts and scores are kept.
 """
 
 import argparse
@@ -21,37 +21,37 @@ sys.path[:0] = [str(ROOT), str(ROOT / "notebooks")]
 
 import plots
 from data import collate
-from experiment import checkpoint, corpus, explain, facts
+from experiment import checkpoint, corpus, facts
 from experiment.corpus import Case
 from experiment.run import Run
-from lesson import EXPERIMENTS, at_each_caution, recorded, with_and_without_rules
+from lesson import recorded, trace_experiments, turn_the_dial
 from plumbing.console import InputError, command, positive
-from plumbing.files import read_json, write_text
+from plumbing.files import write_text
 
 
-def _variants(run: Run) -> Iterator[tuple[str, Run, float | None]]:
-    """A name, a run, and the p_copy to force. Nothing is trained again after a part is taken out."""
-    yield "whole model", run, None
-    yield "switch held shut", run, 0.0
+def _ablations(run: Run) -> Iterator[tuple[str, Run]]:
+    """Nothing is trained again after a part is taken out."""
+    yield "whole model", run
+    yield "switch held shut", run.forced(0.0)
 
-    model = deepcopy(run.model)
+    model: Any = deepcopy(run.model)
     for weight in [*model.attention.W_s.parameters(), *model.attention.W_q.parameters()]:
         torch.nn.init.zeros_(weight)  # with no query, every learned score is 0
-    yield "no learned attention", replace(run, network=model), None
+    yield "no learned attention", replace(run, network=model)
 
     model = deepcopy(run.model)
     if model.guide:
         model.guide.ask_generator = False
-    yield "no hint from GPT-2", replace(run, network=model), None
+    yield "no hint from GPT-2", replace(run, network=model)
 
 
 @torch.no_grad()
-def _read_gold(run: Run, cases: Sequence[Case], force: float | None) -> dict[str, float]:
+def _read_gold(run: Run, cases: Sequence[Case]) -> dict[str, float]:
     """Along the gold sentences: -log P of their tokens, and how often the pointer's first choice is the token."""
     matched, other, pointed = [], [], []
     for table, references in cases:
         batch = collate([run.encode(table, references[0])])
-        output = run.model.eval()(batch, force)
+        output = run.model.eval()(batch)
         surprise = -output.log_p(batch.targets[..., None]).squeeze(-1)
         matched.append(surprise[batch.matched])
         other.append(surprise[~batch.matched])
@@ -62,11 +62,11 @@ def _read_gold(run: Run, cases: Sequence[Case], force: float | None) -> dict[str
 
 def _measure(run: Run, cases: Sequence[Case]) -> dict[str, dict[str, float]]:
     tables, written, scores = [case.table for case in cases], {}, {}
-    for name, variant, force in _variants(run):
-        written[name] = variant.describe(tables, force)
+    for name, ablated in _ablations(run):
+        written[name] = ablated.describe(tables)
         same = [ours for ours, whole in zip(written[name], written["whole model"], strict=True) if ours == whole]
         names = [table for table, text in zip(tables, written[name], strict=True) if facts.has_name(table, text)]
-        scores[name] = _read_gold(variant, cases, force) | {"same_sentence": len(same), "name_exact": len(names)}
+        scores[name] = _read_gold(ablated, cases) | {"same_sentence": len(same), "name_exact": len(names)}
     return scores
 
 
@@ -77,14 +77,10 @@ def _record(folder: Path, data: str | None, tables: int) -> dict[str, Any]:
     found = corpus.find(run.source.domain, data)
     cases, pairs = found.cases("valid")[:tables], found.shots(run.source.shots)
     trained = f"--domain {run.source.domain} --shots {run.source.shots} --seed {run.settings.seed}"
-    traces = {name: explain.trace(run, table, force=force) for name, (table, force) in EXPERIMENTS.items()}
-    losses = folder / "losses.json"
     measured = {
         "command": f"python train.py {trained} --out RUN && python scripts/record_traces.py RUN --tables {len(cases)}",
-        "losses": read_json(losses) if losses.exists() else None,  # a run of format 1 has none
-        "traces": {name: asdict(trace) for name, trace in traces.items()},
-        "rules": with_and_without_rules(run),
-        "caution": at_each_caution(run),
+        "traces": {name: asdict(trace) for name, trace in trace_experiments(run).items()},
+        "dial": turn_the_dial(run),
         "pairs": len(pairs),
         "guessing": sum(bool(run.guesses(*pair)) for pair in pairs),
         "tables": len(cases),

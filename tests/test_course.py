@@ -18,7 +18,7 @@ import torch
 import mechanisms
 import solutions
 from exercises import check
-from experiment import checkpoint, corpus, explain, practice, recipes
+from experiment import checkpoint, corpus, explain, recipes
 from plumbing.files import read_json
 
 ROOT = Path(__file__).parent.parent
@@ -39,7 +39,7 @@ def uploaded(tmp_path):
     return shutil.copytree(ROOT, tmp_path / "fewshot-nlg", ignore=ignore)
 
 
-@pytest.mark.parametrize("lesson", [1, 3, 4, 5, 6])
+@pytest.mark.parametrize("lesson", [1, 3, 4, 5, 6, 8])
 def test_a_notebook_runs_offline(lesson, uploaded):
     run_notebook(lesson - 1, uploaded)
 
@@ -63,8 +63,7 @@ def run_notebook(number, uploaded):
 
 def test_lesson_5_uses_the_readers_own_run(uploaded, trained):
     checkpoint.save(trained, uploaded / "runs" / "mine")
-    printed = execute(nbformat.read(NOTEBOOKS[4], 4), uploaded)
-    assert "Using your run: runs/mine" in printed and "saved no losses" in printed
+    assert "Using your run: runs/mine" in execute(nbformat.read(NOTEBOOKS[4], 4), uploaded)
 
 
 def first_cell(folder):
@@ -123,12 +122,13 @@ def test_the_source_in_a_saved_output_is_todays(path):
     ]
     assert len(shown) >= len(cells) > 0
     for text in shown:
-        name, module, code = re.fullmatch(r"`(.+?)`, from `(\w+)\.py`:\n```python\n(.*)```", text, re.S).groups()
-        assert code == textwrap.dedent(inspect.getsource(attrgetter(name)(importlib.import_module(module))))
+        name, module, code = re.fullmatch(r"`(.+?)`, from `([\w/]+)\.py`:\n```python\n(.*)```", text, re.S).groups()
+        function = attrgetter(name)(importlib.import_module(module.replace("/", ".")))
+        assert code == textwrap.dedent(inspect.getsource(function))
 
 
 def test_the_drawing_names_real_functions():
-    names = re.findall(r"\b(model|generator|align|search)\.(\w+)", (ROOT / "docs/architecture.svg").read_text("utf-8"))
+    names = re.findall(r"\b(model|align|search)\.(\w+)", (ROOT / "docs/architecture.svg").read_text("utf-8"))
     assert len(names) >= 10 and all(hasattr(importlib.import_module(module), name) for module, name in names)
 
 
@@ -151,22 +151,21 @@ EXERCISES = {  # the solution, a typical mistake, and what the check says of it
     "4.1": (solutions.token_loss, lambda P, gold, p, matched, w: -P[gold].log() + w * (1 - p), "only at matched"),
     "4.2": (solutions.gradients, lambda logit: (-1, -1 - math.exp(-logit)), "with respect to the logit"),
     "4.3": (solutions.copy_loss_effect, lambda measure: (measure(0.7, 0) - measure(0, 0), 0), "at least three"),
-    "5.1": (solutions.edit_and_predict, lambda table: (table | {"height": "199 cm"}, "199"), "The model wrote"),
+    "5.1": (solutions.grow, lambda beams, after, K: solutions.grow(beams, after, K * len(beams)), "for each beam"),
     "6.1": (solutions.matches_and_penalty, lambda words, ref, n: (sum(w in ref for w in words), 1), "at most as often"),
     "7.1": (solutions.copying_scores, lambda a, N: a.diagonal(-N, 2, 3)[..., 1:].mean(-1), "one place after"),
 }
 
 
 @pytest.mark.parametrize("number", EXERCISES)
-def test_a_check_passes_the_solution_and_explains_a_mistake(number, trained, capsys):
+def test_a_check_passes_the_solution_and_explains_a_mistake(number, capsys):
     solution, mistake, cause = EXERCISES[number]
-    given = (trained.describe, practice.TABLE_2, practice.pairs("humans", "test", 1)[0][0]) if number == "5.1" else ()
-    assert check(number, solution, *given)
-    assert not check(number, mistake, *given) and cause in capsys.readouterr().out
-    assert not check(number, lambda *args: None, *given)
+    assert check(number, solution)
+    assert not check(number, mistake) and cause in capsys.readouterr().out
+    assert not check(number, lambda *args: None)
 
 
-@pytest.mark.parametrize("number", [number for number in EXERCISES if number != "5.1"])
+@pytest.mark.parametrize("number", EXERCISES)
 def test_the_answer_to_the_first_input_is_not_enough(number):
     answers = []
 
@@ -178,8 +177,8 @@ def test_the_answer_to_the_first_input_is_not_enough(number):
 
 
 def test_a_loss_that_ignores_the_gold_id_or_the_gate_fails():
-    assert not check(3, lambda P, gold, p, matched, w: solutions.token_loss(P, P.argmax(), p, matched, w))
-    assert not check(3, lambda P, gold, p, matched, w: solutions.token_loss(P, gold, 0.6, matched, w))
+    assert not check("4.1", lambda P, gold, p, matched, w: solutions.token_loss(P, P.argmax(), p, matched, w))
+    assert not check("4.1", lambda P, gold, p, matched, w: solutions.token_loss(P, gold, 0.6, matched, w))
 
 
 def test_a_mechanism_that_could_not_be_trained_fails(capsys):
@@ -201,16 +200,10 @@ def test_the_head_score_is_one_for_a_perfect_copier_and_zero_for_a_head_that_res
     assert solutions.copying_scores(weights, 3).tolist() == [[1, 0]]
 
 
-def test_the_sentinel_for_one_step_is_still_checked():
-    assert check("7.1", solutions.sentinel_mixture)
-    assert not check("7.1", lambda u, s, ids, v: v.index_add(0, ids, u.softmax(0)) / 2)
-
-
-def test_whole_numbers_keep_their_meaning(trained, capsys):
-    names = "scatter mix token_loss dual_scores matched_words gradients matches_and_penalty copy_loss_effect".split()
-    assert all(check(number, getattr(solutions, name)) for number, name in enumerate(names, 1))
-    assert check(9, solutions.edit_and_predict, trained.describe, practice.TABLE_2)
-    assert not check(10, print) and "no exercise 10" in capsys.readouterr().out
+def test_a_beam_is_scored_by_all_its_words(capsys):
+    assert not check("5.1", lambda beams, after, K: solutions.grow(dict.fromkeys(beams, 0.0), after, K))
+    assert "the beam's, plus the word's log P" in capsys.readouterr().out
+    assert not check(9, solutions.grow) and "no exercise 9" in capsys.readouterr().out
 
 
 def test_exercises_are_numbered_in_reading_order():

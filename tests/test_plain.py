@@ -10,7 +10,7 @@ import plain
 import tiny
 from experiment import practice, recipes, systems
 from model import loss_terms
-from search import beam_search
+from search import Policy, beam_search
 
 PAIRS = [pair for domain in ("humans", "books", "songs") for pair in practice.pairs(domain, "test", 2)]
 PAIRS.append(({"a": "bo , bo : dri", "b c": " ".join(["ka"] * 33)}, "bo : dri , bo , ka ka ."))  # repeats; a long value
@@ -73,7 +73,7 @@ def test_the_greedy_sentence_is_that_of_search_py():
     run, tokenizer = tiny.trained(coverage=False, shots=160, epochs=3), tiny.tokenizer()
     tables = [table for table, _ in practice.pairs("humans", "test", 4)]
     batch = data.collate([data.encode(table, "", tokenizer) for table in tables])
-    sentences = beam_search(run.model, batch, tokenizer.eot_token, beams=1, max_tokens=40)
+    sentences = beam_search(run.model, batch, [Policy(tokenizer.eot_token)] * 4, beams=1, max_tokens=40)
     assert any(5 < len(ids) < 40 for ids in sentences)
     page = as_plain(run.model)
     assert [plain.describe(page, table, tokenizer) for table in tables] == [
