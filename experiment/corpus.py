@@ -16,6 +16,7 @@ from plumbing.console import InputError, note
 from plumbing.download import Unreachable, cache_folder, fetch
 from plumbing.files import read_lines
 from plumbing.tables import box_file, columns, sentence_files
+from plumbing.tables.columns import Paired
 from plumbing.tables.records import flatten, tidy
 from plumbing.tables.rows import Row, clean, read_rows
 
@@ -190,7 +191,7 @@ def read_pairs(path: str | Path, text_column: str, **how: Any) -> list[Pair]:
 
 
 def from_pairs(path: str | Path, text_column: str, hold_out: bool = True, **how: Any) -> Corpus:
-    """Hold out a tenth of the tables, spread over the file. Rows that share a table or a sentence stay together."""
+    """A user's file, with a tenth of it held out to be scored."""
     source = Source(text_column=text_column, **how)
     paired, ignored = _read(path, source)
     headers = dict.fromkeys(header for row, _, _ in paired for header, _ in flatten(row.record, row.place))
@@ -198,32 +199,28 @@ def from_pairs(path: str | Path, text_column: str, hold_out: bool = True, **how:
         if columns.key(name) not in map(columns.key, headers):  # it may have been mistyped
             raise InputError(f"{path}: has no column {name!r} to ignore. It has: {', '.join(headers)[:400]}")
     kept = list(dict.fromkeys(name for _, table, _ in paired for name in table))
-    read_as = how | {"text_column": text_column, "ignored": ignored, "kept": kept}
-
-    families = _families(paired)
-    distinct = list(dict.fromkeys(families))
-    if hold_out and len(distinct) < 2:
-        raise InputError(f"{path}: has one table, or one sentence for all, so none can be held out. Give --all")
-    chosen = set(distinct[9::10] or distinct[-1:]) if hold_out else set()
-    train = [each for each, family in zip(paired, families, strict=True) if family not in chosen]
-    test = [each for each, family in zip(paired, families, strict=True) if family in chosen]
     ids = [name for name in kept if _ID.fullmatch(name)]
     if ids and len(group(_pairs(paired))) > len({fingerprint(table) for _, table, _ in paired}):
         note(f"warning: {path}: some rows differ only in {', '.join(ids)}. With --ignore they would be one table")
+
+    train, test = _split(paired) if hold_out else (paired, [])
+    if not train:
+        raise InputError(f"{path}: has one table, or one sentence for all, so none can be held out. Give --all")
     origin, held_out = str(Path(path).resolve()), [row for row, _, _ in test]
+    read_as = how | {"text_column": text_column, "ignored": ignored, "kept": kept}
     return Corpus("pairs", origin, "", _pairs(train), [], group(_pairs(test)), held_out, read_as=read_as)
 
 
-def _read(path: str | Path, how: Source) -> tuple[list[columns.Paired], list[str]]:
+def _read(path: str | Path, how: Source) -> tuple[list[Paired], list[str]]:
     return columns.pair(read_rows(path, how.encoding, how.na), how.text_column, how.ignored, how.kept, str(path))
 
 
-def _pairs(paired: list[columns.Paired]) -> list[Pair]:
+def _pairs(paired: list[Paired]) -> list[Pair]:
     return [Pair(table, sentence) for _, table, sentences in paired for sentence in sentences]
 
 
-def _families(paired: list[columns.Paired]) -> list[str]:
-    """A label for each row. Rows have the same one if a chain of shared tables and sentences links them."""
+def _split(paired: list[Paired]) -> tuple[list[Paired], list[Paired]]:
+    """Rows that a chain of shared tables and sentences links are one family. Every tenth family is held out."""
     link: dict[str, str] = {}  # from a fingerprint towards its family's label
 
     def label(seen: Table | str) -> str:
@@ -235,7 +232,11 @@ def _families(paired: list[columns.Paired]) -> list[str]:
 
     for table, sentence in _pairs(paired):
         link[label(sentence)] = label(table)
-    return [label(table) for _, table, _ in paired]
+    families = list(dict.fromkeys(label(table) for _, table, _ in paired))
+    held_out = set(families[9::10] or families[-1:])
+    train = [(row, table, sentences) for row, table, sentences in paired if label(table) not in held_out]
+    test = [(row, table, sentences) for row, table, sentences in paired if label(table) in held_out]
+    return train, test
 
 
 def group(pairs: list[Pair]) -> list[Case]:

@@ -137,15 +137,13 @@ def report(scores: Scores) -> str:
         f"multi-bleu {scores['multi_bleu']:.1f}",
         f"ROUGE-4  {scores['rouge_4']:5.1f}  mean F, no stemming",
     ]
-    if "parent" in scores:
-        lines.append(
-            "PARENT   {f:5.1f}  mean F; precision {precision:.1f}, recall {recall:.1f}".format(**scores["parent"])
-        )
-    if "facts" in scores:
+    if "facts" in scores:  # of a run, which has tables
+        precision, recall, f = scores["parent"].values()
+        lines.append(f"PARENT   {f:5.1f}  mean F; precision {precision:.1f}, recall {recall:.1f}")
         some = "all" if scores["test_size"] == scores["split_size"] else f"the first {scores['test_size']:,} of"
         where = ", ".join(filter(None, [scores["domain"], scores["data"]]))
         lines.insert(0, f"Scored on {some} {scores['split_size']:,} {scores['split']} tables: {where}")
-        if scores.get("trained_on"):
+        if scores["trained_on"]:
             lines.append(f"The run was trained on {scores['trained_on']} of these tables or their sentences.")
         if "note" in scores:
             lines.append(f"This is {scores['note']}.")

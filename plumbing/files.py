@@ -1,12 +1,12 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
 import csv
+import io
 import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,37 +77,26 @@ def writable_parent(path: Path) -> Path:
     return parent
 
 
-@contextmanager
-def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
-    """Yield a scratch file that takes the place of `path` only if the block succeeds."""
+def write_text(path: Path, text: str, overwrite: bool = True) -> None:
+    """Written beside its place and renamed, a file appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    leftovers = [partial]
     try:
-        yield partial
-        with partial.open("rb+") as file:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
             os.fsync(file.fileno())
         if not overwrite:
             path.touch(exist_ok=False)  # of two programs, only one can make the file
-            leftovers.append(path)
         partial.replace(path)
-        leftovers.clear()
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
     finally:
-        for leftover in leftovers:
-            with suppress(OSError):  # Windows deletes no open file either
-                leftover.unlink()
-
-
-def write_text(path: Path, text: str, overwrite: bool = True) -> None:
-    with atomic(path, overwrite) as partial:
-        partial.write_text(text, encoding="utf-8", newline="\n")
+        partial.unlink(missing_ok=True)
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[str]], separator: str) -> None:
     """A new file for a spreadsheet. Excel needs the byte-order mark to take it for UTF-8."""
-    with atomic(path, overwrite=False) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, delimiter=separator).writerows(
-            [sheet.as_text(cell, separator) for cell in row] for row in rows
-        )
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([sheet.as_text(cell, separator) for cell in row] for row in rows)
+    write_text(path, "\ufeff" + text.getvalue(), overwrite=False)

@@ -259,7 +259,7 @@ def test_arrays_are_lists_and_what_pandas_lacks_is_empty():
         (gzip.compress(b"name\nAl\n", mtime=0), ": not a text file"),
         ("name\nZoë".encode("utf-16")[:-1], ": not a text file, or a damaged one"),
         ("name,a\né,1\n".encode() + b"\xff,2", ", line 3: not valid UTF-8"),
-        (",Al,Bo\nage,5,7\n", ", line 2: column 1 holds 'age' but has no name in the header. If attributes run down"),
+        (",Al,Bo\nage,5,7\n", ", line 2: column 1 holds 'age' but has no name"),
         ("name,2020\nAl,x,y\nBo,7\n", ", line 2 has 3 cells and the header has 2"),
         ('{"table": [["Year", "Work", "Hall"], ["2011", "a", "b"]]}\n{}', ", line 1: 'table' holds a whole table of"),
         ('[{"tripleset": [["a", "b", "c", "d"]]}]', ", record 1: 'tripleset' is not as its data set has it"),
@@ -502,7 +502,8 @@ def test_markup_becomes_plain_text():
         "<ul>\n<li>wool</li>\n<li>silk</li></ul>": "wool, silk",
         "<del>$20</del> $15 &lt; $16 &#8211; 5 < 6 &notes;": "$15 < $16 – 5 < 6 &notes;",
         "<![if x]><p>Pack of 1<br>200 g.<![endif]>": "Pack of 1, 200 g.",
-        '<S> or <s>M</s> <a few left> <at v=5> <span style="text-decoration: line-through">L</span>': "<S> or <a few left> <at v=5>",
+        "<S> or <s>M</s> <a few left> <at v=5>": "<S> or <a few left> <at v=5>",
+        '<span style="text-decoration: line-through">$9</span>$8': "$8",
         "H<sub>2</sub>O, 10<SUP>-3</SUP>, 1<sup>st</sup>, [EU](US)": "H₂O, 10⁻³, 1st, [EU](US)",
         "A **big** [mug](mug.html).": "A big mug.",
     }

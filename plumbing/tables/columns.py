@@ -32,7 +32,8 @@ def pair(rows: list[Row], text: str, ignored: list[str], kept: list[str], file: 
     for row, _, sentences in paired:
         if re.fullmatch(r"""[\[{]+ ?['"].*['")] ?[\]}]+""", " ".join(sentences)):
             raise InputError(f"{row.place}: {column!r} holds a list written as text. Give each sentence its own row")
-    checks = [name for name in names if name == column.replace("sentence", "check") != column]  # in a sheet of ours
+    check = column.replace("sentence", "check")  # in a sheet of ours, it stands beside the sentences
+    checks = [check] if check != column and check in names and key(check) not in map(key, kept) else []
     if copies := _copies(paired) + checks:
         note(f"{file}: these repeat or check the sentences of {column!r}, and are no facts: {', '.join(copies)}")
         paired = [(row, without(table, copies), sentences) for row, table, sentences in paired]

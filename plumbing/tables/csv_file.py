@@ -94,8 +94,7 @@ def _record(header: list[str], cells: list[str], separator: str, place: str) -> 
         if title or column == 1 and cell.isdigit():  # pandas numbers its rows there
             record[title] = cell
         elif cell:
-            advice = ". If attributes run down that column, the table is on its side: transpose it" * (column == 1)
-            raise InputError(f"{place}: column {column} holds {cell[:40]!r} but has no name in the header{advice}")
+            raise InputError(f"{place}: column {column} holds {cell[:40]!r} but has no name. Name it in the header")
     return record
 
 
