@@ -35,7 +35,7 @@ def page(traces: Sequence[Any], framed: bool = False) -> str:
 def frame(trace: Any) -> str:
     """In a frame of its own, Jupyter does not take the arrow keys from the page."""
     lines = 1 + len(trace.sentence) // 40  # of the sentence, roughly. What does not fit can be scrolled to
-    height = 220 + max(40 * lines + 30 * len(set(trace.fields)), 240)
+    height = 260 + max(40 * lines + 30 * len(set(trace.fields)), 240)
     attributes = f'title="A trace" sandbox="allow-scripts" style="width: 100%; height: {height}px; border: 0"'
     fallback = html.escape(trace.marked())  # for where frames are removed, as in a notebook not yet run or trusted
     return f'<iframe {attributes} srcdoc="{html.escape(page([trace], framed=True))}">{fallback}</iframe>'
