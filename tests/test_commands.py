@@ -415,7 +415,7 @@ def test_explain_prints_a_row_for_each_token_and_nothing_for_an_empty_table(call
     Path("t.json").write_text('[{}, {"name": "kalo dimu", "position": "defender"}]')
     lines = call(generate.main, run_folder, "t.json", "--explain").out.splitlines()
     assert lines[:2] == ["", ""] and lines[2].startswith("[kalo dimu]") and "p_copy  share" in lines[3]
-    assert re.match(r"  ' ka' +[01]\.\d\d +[01]\.\d\d +name: ka ", lines[4])
+    assert re.match(r"  ' ka' +[01]\.\d\d +[01]\.\d\d +name: 'ka' ", lines[4])
 
 
 @pytest.mark.parametrize(("count", "p_value"), [(1, None), (9, None), (10, pytest.approx(2 / 1001))])
