@@ -65,8 +65,8 @@ class Batch(_Tensors):
 
 
 def tokenize(text: str, tokenizer: Encoding) -> list[int]:
-    """GPT-2 has different ids for "1990" and " 1990". A leading space on every value and
-    sentence gives a word the same ids in both. "<|endoftext|>" in a table is ordinary text."""
+    """GPT-2 has different ids for "1990" and " 1990". A leading space gives a value the ids
+    that it has after a space in a sentence. "<|endoftext|>" in a table is ordinary text."""
     return tokenizer.encode_ordinary(" " + text) if text else []
 
 

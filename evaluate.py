@@ -24,8 +24,10 @@ def _score_run(args: argparse.Namespace) -> scoring.Scores:
 
     def written_by(folder: str) -> list[str]:
         """A comparison takes what a run wrote when it was trained: the code may have been edited since."""
-        saved = comparing.saved_sentences(folder, data, cases) if args.against else []
-        return saved or comparing.decode_again(checkpoint.load(folder, device, args.variant), folder, data, cases)
+        if args.against and (saved := comparing.saved_sentences(folder, data, cases)):
+            return saved
+        opened = checkpoint.load(folder, device, args.variant, compared=bool(args.against))
+        return comparing.decode_again(opened, folder, data, cases)
 
     if not args.against:
         sentences = written_by(args.run)

@@ -6,12 +6,12 @@ Tables and sentences here are as the model reads them: see style.py.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 
-from additions import quoting, terms
+from additions import english, quoting, terms
 from data import Pair, Table
 
-UNSURE = 0.08  # a probability of the model's own token
+UNSURE = 0.09  # the probability of a token. A comma or an "in" is often one of several ways to go on, and may have less
 
 
 def of_form(table: Table, sentence: str) -> list[str]:
@@ -21,6 +21,11 @@ def of_form(table: Table, sentence: str) -> list[str]:
         doubts.append("name missing")
     if re.search(r"\b(an?|the|and|of|for|with|from|by)\W*$", sentence) or sentence.count("(") > sentence.count(")"):
         doubts.append("may be unfinished")
+    if any(found[1] != english.article(found[2]) for found in re.finditer(r"\b(?:is|was) (an?) (\w+)", sentence)):
+        doubts.append("wrong article")
+    unheld = set(pairwise(terms.texts(sentence))) - set(pairwise(terms.texts(" ".join(table.values()))))
+    if any(a.isalpha() and a != b and english.akin(a, b) for a, b in unheld):  # "a fencing fencer"
+        doubts.append("repeats itself")
     return doubts
 
 
@@ -34,16 +39,16 @@ def _names_its_subject(table: Table, sentence: str) -> bool:
 
 
 def unsure(tokens: Sequence[bytes], probabilities: Sequence[float]) -> list[str]:
-    """The word of the model's least likely token, if that was unlikely. The last token is the end."""
-    least = min(range(len(tokens)), key=probabilities.__getitem__)
-    if probabilities[least] >= UNSURE:
-        return []
-    if least == len(tokens) - 1:
-        return ["unsure of: where to end"]
-    begun = b"".join(tokens[: least + 1]).split(b" ")[-1]
-    rest = b"".join(tokens[least + 1 : -1]).split(b" ")[0]
-    word = (begun + rest).decode(errors="replace")
-    return [f"unsure of: {word.strip('.,;()') or word}"]
+    """The words to which the model gave little probability. The last token is the end."""
+    words = []
+    for t, probability in enumerate(probabilities[:-1]):
+        begun = b"".join(tokens[: t + 1]).split(b" ")[-1]
+        rest = b"".join(tokens[t + 1 : -1]).split(b" ")[0]
+        word = (begun + rest).decode(errors="replace")
+        is_content = re.search(r"\w", tokens[t].decode(errors="ignore")) and word not in english.FUNCTION_WORDS
+        if probability < (UNSURE if is_content else UNSURE / 3):
+            words.append(word.strip(".,;()") or word)
+    return [f"unsure of: {word}" for word in dict.fromkeys(words) if word]
 
 
 def alike(pairs: Sequence[Pair], rates: quoting.Rates) -> list[list[str]]:

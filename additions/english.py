@@ -35,15 +35,15 @@ def with_article(listed: list[list[str]]) -> str:
     """The reverse of `items`, after "a" or "an"."""
     *others, last = map(" ".join, listed)
     text = f"{', '.join(others)} and {last}" if others else last
-    return f"{_article(text)} {text}"
+    return f"{article(text)} {text}"
 
 
 def mend_articles(text: str) -> str:
     """Each "a" or "an" to suit the word that now follows it."""
-    return re.sub(r"\b(a|^A)n? (?=(\S+))", lambda found: f"{found[1]}{_article(found[2])[1:]} ", text)
+    return re.sub(r"\b(a|^A)n? (?=(\S+))", lambda found: f"{found[1]}{article(found[2])[1:]} ", text)
 
 
-def _article(text: str) -> str:
+def article(text: str) -> str:
     return "an" if re.match(r"(?!eu|uni|u[k.rs]|one)[aeiou]|8|1[18]\b|hour|hono", text.lower()) else "a"
 
 

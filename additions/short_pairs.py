@@ -29,7 +29,9 @@ def make(pair: Pair, habits: Habits, random: Random) -> Pair | None:
     end = random.choice([*_ends(words, cells, subject), len(words)])
     dropped = {name for name in _modifiers(words, cells) if name != subject and random.random() < 0.6}
     kept = [word for word, name in zip(words[:end], cells, strict=False) if name not in dropped]
-    sentence = english.mend_articles(" ".join(kept)).rstrip(" ,;") + "." * pair.sentence.endswith(".")
+    sentence = " ".join(kept).rstrip(" ,;") + "." * pair.sentence.endswith(".")
+    if dropped:
+        sentence = english.mend_articles(sentence)
 
     said = set(terms.texts(sentence)) - FUNCTION_WORDS
     unsaid = (set(terms.texts(pair.sentence)) - said) & source.keys()
@@ -70,7 +72,8 @@ def _is_verb(previous: str, word: str, previous_cell: str, cell: str) -> bool:
 
 def _modifiers(words: list[str], cells: list[str]) -> list[str]:
     """The values that stand between an article and another value, as "black" does in "a black blender"."""
-    found, run = [], None  # the values since the latest article
+    found: list[str] = []
+    run: list[str] | None = None  # the values since the latest article
     for word, name in zip(words, cells, strict=True):
         if run is not None and name:
             found += run[-1:] if run[-1:] != [name] else []

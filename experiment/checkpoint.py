@@ -27,7 +27,7 @@ from experiment.recipes import Settings
 from experiment.run import Run
 from gpt2 import GPT2
 from plumbing.console import InputError, note
-from plumbing.files import read_json, writable_parent, write_text
+from plumbing.files import read_json, writable_parent
 
 FORMAT = 4
 _CHECKED = ("model.safetensors", "vocab.json")  # config.json holds their checksums
@@ -67,14 +67,17 @@ def _is_free(folder: Path) -> bool:
 
 def save(run: Run, folder: str | Path, losses: dict[str, list[float]] | None = None) -> Path:
     """Written beside its place and renamed, a run appears whole or not at all. Returns where it is."""
+    if run.network and not all(weight.isfinite().all() for weight in run.network.state_dict().values()):
+        raise InputError(f"{folder}: the model's weights are not finite, and nothing was saved")
     parent = Path(folder).resolve().parent
     parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".saving-", dir=parent) as scratch:
         written = Path(scratch, "run")
         written.mkdir()
-        _write(run, written, folder)
-        if losses is not None:
-            write_text(written / "losses.json", json.dumps(losses) + "\n")
+        try:
+            _write(run, written, losses)
+        except (OSError, SafetensorError) as error:  # the second is how safetensors reports a full disk
+            raise InputError(f"{folder}: cannot be written: {getattr(error, 'strerror', error)}") from None
         while True:  # another run may take the folder at any moment. Then both are kept
             free = first_free(Path(folder))
             try:
@@ -90,17 +93,10 @@ def save(run: Run, folder: str | Path, losses: dict[str, list[float]] | None = N
     return free
 
 
-def _write(run: Run, folder: Path, name: str | Path) -> None:
+def _write(run: Run, folder: Path, losses: dict[str, list[float]] | None) -> None:
     weights = {} if run.network is None else run.network.state_dict()
-    if not all(weight.isfinite().all() for weight in weights.values()):
-        raise InputError(f"{name}: the model's weights are not finite, and nothing was saved")
-    try:
-        save_file({key: weight.cpu() for key, weight in weights.items()}, folder / "model.safetensors")
-    except SafetensorError as error:  # how it reports a full disk
-        raise InputError(f"{name}: cannot be written: {error}") from None
-    with (folder / "model.safetensors").open("rb+") as file:
-        os.fsync(file.fileno())
-    write_text(folder / "vocab.json", gpt2_loader.vocabulary_json(run.tokenizer))
+    save_file({key: weight.cpu() for key, weight in weights.items()}, folder / "model.safetensors")
+    (folder / "vocab.json").write_bytes(gpt2_loader.vocabulary_json(run.tokenizer).encode())
     shutil.copymode(folder / "vocab.json", folder / "model.safetensors")  # safetensors hides it from other users
     config = {
         "format": FORMAT,
@@ -112,9 +108,14 @@ def _write(run: Run, folder: Path, name: str | Path) -> None:
         "sha256": {file: _checksum(folder / file) for file in _CHECKED},
     }
     if run.variant:
-        write_text(folder / "variant.py", run.variant.code)
+        (folder / "variant.py").write_bytes(run.variant.code.encode())
         config["variant"] = run.variant.hash
-    write_text(folder / "config.json", json.dumps(config, indent=1, ensure_ascii=False) + "\n")
+    (folder / "config.json").write_text(json.dumps(config, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    if losses is not None:
+        (folder / "losses.json").write_text(json.dumps(losses) + "\n")
+    for path in folder.iterdir():  # so that a power cut cannot leave the run's name without its content
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
 
 
 def _checksum(path: Path) -> str:
@@ -128,7 +129,9 @@ def _checksum(path: Path) -> str:
 # ---- Opening ----
 
 
-def load(folder: str | Path, device: torch.device | str = "cpu", trusted: Sequence[str | Path] = ()) -> Run:
+def load(
+    folder: str | Path, device: torch.device | str = "cpu", trusted: Sequence[str | Path] = (), compared: bool = False
+) -> Run:
     """A run needs nothing but its folder: no network, and no copy of GPT-2.
 
     It may be anybody's, so its copy of a variant is never executed. One of the `trusted` files must be the same.
@@ -143,6 +146,8 @@ def load(folder: str | Path, device: torch.device | str = "cpu", trusted: Sequen
                 f"{folder}: {cause}. Read its copy, {folder / 'variant.py'}, and if you trust that code, "
                 "name it with --variant, or in Python with variant="
             )
+    elif trusted and not compared:  # in a comparison, the file may be the other run's
+        raise InputError(f"{folder}: was trained without a variant. To use {trusted[0]}, give it to train.py")
     weights = gpt2_loader.read_weights(folder / "model.safetensors")
     checksums = _section(config, "sha256", path) if "sha256" in config else {}  # format 1 has none
     for name in _CHECKED:

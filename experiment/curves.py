@@ -37,7 +37,10 @@ def watch(updates: Iterator[Update], total: int, run: Run, valid: Sequence[Examp
                 curves["copy"].append(copy)
                 _stop_unless_finite(loss, norm, scale, f"update {len(curves['words'])} of {total}")
             _, words, copy, _, _ = recent.mean(0).tolist()
-            details, unread = f"word loss {words:.3f}" + (f"  copy loss {copy:.3f}" if copy else ""), []
+            details, unread = (
+                f"word loss {words:.3f}" + (f"  copy loss {copy:.3f}" if run.settings.copy_weight else ""),
+                [],
+            )
         show(number, details)
         if valid and number % (total // run.settings.epochs) == 0:
             curves["valid"].append(word_loss(run, valid))

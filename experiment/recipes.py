@@ -82,7 +82,7 @@ def choose(
     if recipe != "paper":
         settings = _for_its_generator(settings, layers)
     if recipe == "default" and model.endswith("gpt2"):  # these were measured with a pre-trained GPT-2 alone
-        settings = replace(settings, window=6, short_pairs=0.75, beams=4, reward=1.0, caution=1.0, veto=True)
+        settings = replace(settings, window=6, short_pairs=0.75, beams=4, reward=1.2, caution=1.0, veto=True)
         power = 0.2  # it soon knows a few pairs by heart
     if own_pairs:  # a user chose their columns, so each is read whole
         settings = replace(settings, shorten=False)

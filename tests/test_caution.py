@@ -35,7 +35,9 @@ def learn(pairs, **options):
 
 def shop():
     pairs = corpus.read_pairs(PRODUCTS, "Description")
-    run = systems.new_run(recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
+    run = systems.new_run(
+        recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs")
+    )
     return run, pairs
 
 
@@ -223,9 +225,7 @@ def test_which_runs_are_cautious(flags, silent, tiny_folder, monkeypatch):
     assert checkpoint.load("run").settings.caution == silent
 
 
-@pytest.mark.parametrize(
-    "flags", ["--caution -1", "--caution nan", "--caution 1 --recipe paper"]
-)
+@pytest.mark.parametrize("flags", ["--caution -1", "--caution nan", "--caution 1 --recipe paper"])
 def test_a_caution_that_cannot_apply_is_refused(flags, refused):
     assert "caution" in refused(train.main, *flags.split())
 

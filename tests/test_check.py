@@ -19,7 +19,9 @@ BRUMO = {"Name": "Brumo", "Category": "kettle", "Power": "2,200 W", "Price": "$1
 @pytest.fixture(scope="module")
 def shop(real_tokenizer):
     pairs = corpus.read_pairs(PRODUCTS, "Description")
-    run = systems.new_run(recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
+    run = systems.new_run(
+        recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs")
+    )
     return Describer(replace(run, tokenizer=real_tokenizer))
 
 
@@ -33,6 +35,8 @@ def shop(real_tokenizer):
         ({}, "The Brumo is a Japanese kettle.", "guessed: japanese"),
         ({}, "It is a kettle.", "name missing"),
         ({}, "The Brumo is a kettle kettle.", "repeats itself"),
+        ({}, "The Brumo is an kettle.", "wrong article"),
+        ({"Category": "cook, cooker"}, "The Brumo is a cooker cook.", "repeats itself"),
         ({}, "The Brumo is a kettle from", "may be unfinished"),
         ({}, "The Brumo\ufffd is a kettle.", "half a character"),
         ({"Name": "Orlume Duo", "Brand": "Orlume"}, "The Orlume Duo is a kettle from Orlume.", ""),
@@ -58,17 +62,19 @@ def test_a_word_of_the_table_is_never_called_a_guess(trained):
 
 
 @pytest.mark.parametrize(
-    ("least", "doubts"), [(1, ["unsure of: café"]), (2, ["unsure of: café"]), (4, ["unsure of: where to end"]), (9, [])]
+    ("least", "probability", "word"),
+    [(1, 0.01, "café"), (2, 0.01, "café"), (0, 0.01, "a"), (0, 0.05, ""), (3, 0.05, "bar")],
 )
-def test_the_word_of_an_unlikely_token_is_named(least, doubts):
-    tokens = [b" a", b" caf\xc3", b"\xa9", b".", b"<|endoftext|>"]
-    assert check.unsure(tokens, [0.01 if t == least else 0.5 for t in range(5)]) == doubts
+def test_the_word_of_an_unlikely_token_is_named(least, probability, word):
+    tokens = [b" a", b" caf\xc3", b"\xa9", b" bar", b".", b"<|endoftext|>"]
+    doubts = check.unsure(tokens, [probability if t == least else 0.5 for t in range(6)])
+    assert doubts == ([f"unsure of: {word}"] if word else [])
 
 
 def test_a_review_adds_what_the_model_was_unsure_of(trained, monkeypatch):
     tables = [tiny.untrained(shots=1)[1][0].table, {"name": "bo", "height": "cm " * 400}]
-    least = min(step.probability for step in explain.trace(trained, tables[0]).steps)
-    for threshold, unsure in (least * 0.99, False), (least * 1.01, True):
+    least = min(step.probability for step in explain.trace(trained, tables[0]).steps[:-1])
+    for threshold, unsure in (least * 0.99, False), (least * 3.01, True):
         monkeypatch.setattr(check, "UNSURE", threshold)
         reviewed = trained.review(tables)
         assert ("unsure of: " in reviewed[0].check) == unsure
