@@ -1,10 +1,8 @@
-import json
 import os
 import runpy
 import socket
 import threading
 from contextlib import suppress
-from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +10,6 @@ from types import SimpleNamespace
 import huggingface_hub.constants
 import pytest
 import torch
-from safetensors.torch import save_file
 
 import gpt2_loader
 import tiny
@@ -132,16 +129,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
-    """The tiny GPT-2, written as OpenAI's files are."""
-    folder, model = tmp_path_factory.mktemp("tiny-gpt2"), tiny.gpt2()
-    stored = {k: w.T.contiguous() if k.startswith("h.") and w.dim() == 2 else w for k, w in model.state_dict().items()}
-    save_file(stored, folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps(asdict(model.config)))
-    vocabulary = gpt2_loader.vocabulary_json(tiny.tokenizer())
-    (folder / "vocab.json").write_text(vocabulary)
-    merges = [f"{token[:-1]} {token[-1]}\n" for token in list(json.loads(vocabulary))[256:-1]]
-    (folder / "merges.txt").write_text("#version: 0.2\n" + "".join(merges), encoding="utf-8")
-    return folder
+    return tiny.write(tmp_path_factory.mktemp("tiny-gpt2"))
 
 
 @pytest.fixture(scope="session")

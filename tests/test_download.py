@@ -246,7 +246,8 @@ def test_a_domain_is_downloaded_and_split(server, monkeypatch, domain):
     monkeypatch.setenv("FEWSHOT_NLG_DATA_URL", server.url)
     with pytest.raises(InputError, match="wrong hash"):  # which is an error, not a reason to practise
         corpus.find(domain)
-    monkeypatch.setitem(corpus._DOWNLOADS, domain, (20, blob_id(box), blob_id(summary)))
+    monkeypatch.setitem(corpus._DOWNLOADS, domain, (blob_id(box), blob_id(summary)))
+    monkeypatch.setitem(corpus.TEST_SIZE, domain, 20)
     found = corpus.find(domain)
     assert (found.kind, found.train) == ("download", pairs[:1000])
     assert found.valid + found.test == [(table, [text]) for table, text in pairs[1000:2000] + pairs[2010:]]
