@@ -592,3 +592,7 @@ def test_a_data_frame():
     assert tables.clean_all(frame) == tables.clean_all(frame.set_index("name")) == expected
     assert tables.clean_all(frame.astype({"height": "float32"})) == expected
     assert tables.clean_all(pandas.DataFrame({"born": [1971]}, ["Al"])) == [{"index": "Al", "born": "1971"}]
+
+
+def test_a_spreadsheets_error_is_an_empty_cell_in_python_too():
+    assert clean_all([{"name": "Al", "price": "#VALUE!"}]) == [{"name": "Al"}]

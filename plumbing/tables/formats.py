@@ -8,7 +8,7 @@ from plumbing.files import file_name, read_text
 from plumbing.tables import box_file, csv_file, json_file, markdown_file
 from plumbing.tables.records import Placed
 
-_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
+ERRORS = {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
 # Letter case counts, as Nan and Null are names.
 _MISSING = {"N/A", "n/a", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "\\N"}
 _EITHER = {"NA", "None"}  # R's and Python's words for nothing, but also Namibia, and a warranty
@@ -45,7 +45,7 @@ def read(path: str | Path, encoding: str) -> tuple[str, list[Placed], str]:
 def marks_empty(cell: str, format: str, na: str, place: str) -> bool:
     """JSON has null and .box has <none>, so there every word is a value. `na` is "empty", "value", or "" to ask."""
     if format in ("json", "box") or cell not in _MISSING | _EITHER:
-        return cell in _ERRORS
+        return cell in ERRORS
     if cell in _EITHER and not na:
         raise InputError(f"{place}: {cell} may be a value or mark an empty cell. Give --na value or --na empty")
     return cell in _MISSING or na == "empty"

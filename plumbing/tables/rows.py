@@ -91,7 +91,7 @@ def _facts(cells: Iterable[tuple[str, str]], place: str) -> dict[str, list[str]]
     for header, cell in cells:
         if re.search("[\ud800-\udfff]", header + cell):
             raise InputError(f"{place}: {header!r} holds half of a Unicode character")
-        if value := tidy(cell):
+        if (value := tidy(cell)) and value not in formats.ERRORS:  # which a DataFrame keeps
             if not attribute_name(header):
                 raise InputError(f"{place}: {value[:40]!r} is in a column that has no name. Name it, or delete it")
             facts.setdefault(attribute_name(header), []).append(value)
