@@ -595,4 +595,4 @@ def test_a_data_frame():
 
 
 def test_a_spreadsheets_error_is_an_empty_cell_in_python_too():
-    assert clean_all([{"name": "Al", "price": "#VALUE!"}]) == [{"name": "Al"}]
+    assert tables.clean_all([{"name": "Al", "price": "#VALUE!"}]) == [{"name": "Al"}]
