@@ -331,7 +331,7 @@ def test_a_short_pair_says_only_what_its_table_has_and_adds_no_step():
     plain = curriculum.of_pairs(replace(run, settings=replace(run.settings, short_pairs=0.0)), pairs)
     assert [batch[:4] for batch in made] == plain
     short = [example for batch in made for example in batch[4:]]
-    held = {word for table, _ in pairs for word in terms.texts(" ".join([table["brand"], table.get("price", "")]))}
+    held = {word for table, _ in pairs for name in ("brand", "price") for word in terms.texts(table.get(name, ""))}
     for example in short:
         table, said = (set(terms.texts(run.tokenizer.decode(ids))) for ids in (example.table, example.sentence))
         assert said & held <= table
