@@ -170,8 +170,8 @@ def _train(described: Record, folder: Path, args: argparse.Namespace) -> Record:
         argv.append(f"--variant={ROOT / 'examples' / 'variants' / mechanism}.py")
 
     start = time.monotonic()
-    # The validation loss changes no weight, and over an LSTM's many epochs would take a third as long again.
-    with patch.object(curves, "VALID_PAIRS", 0 if mechanism else curves.VALID_PAIRS):
+    # The validation loss takes time, changes no weight and is in no record, so only a run that is kept has it.
+    with patch.object(curves, "VALID_PAIRS", curves.VALID_PAIRS if args.keep else 0):
         train.main([*argv, f"--out={folder}"])
     seconds = round(time.monotonic() - start)
 
