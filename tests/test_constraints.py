@@ -160,15 +160,16 @@ def test_a_sentences_bonuses_add_up_to_the_table_words_that_it_says(sentence, wo
 
 
 def test_the_reward_makes_a_model_say_more_of_its_table(trained):
-    tables = [table for table, _ in corpus.from_practice("humans").test[:12]]
+    """The tiny model says all but the birth place unrewarded, so that is made worth quoting."""
+    tables = [table for table, _ in corpus.from_practice("humans").test[:24] if "birth place" in table]
 
     def said(reward):
         run = replace(trained, settings=replace(trained.settings, constrain=True, beams=3, reward=reward))
-        run.habits = replace(run.habits, reward=1.0)
+        run.habits = replace(run.habits, reward=1.0, quoted=run.habits.quoted | {"birth place": 1.0})
         pairs = zip(tables, run.describe(tables), strict=True)
-        return sum(len(set(text.split()) & set(" ".join(table.values()).split())) for table, text in pairs)
+        return sum(table["birth place"].split()[0] in text.split() for table, text in pairs)
 
-    assert said(8.0) > said(0.0)
+    assert said(15.0) > said(0.0) + len(tables) / 3
 
 
 def test_a_beam_that_is_behind_is_kept_while_bonuses_may_put_it_ahead(trained):
