@@ -3,6 +3,7 @@
 Shapes: B batch, S value tokens, C context tokens, T sentence tokens, A tokens of an attribute's name.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ MAX_SENTENCE = 100  # tokens of a sentence, its end included
 MAX_POSITION = 30  # of a token within its value
 MAX_NAME = 16  # tokens of an attribute's name
 _PROMPT = "\nSummary:"
+_LAST_NUMBER = r"(\b[0-9]{1,3} )*[0-9][0-9.,:/]*$"  # as in "costs 1 200" or "born 12/03/19"
 
 Table = dict[str, str]  # attribute -> value, in order, without empty values
 
@@ -35,10 +37,13 @@ class Example(NamedTuple):
     context: list[int]  # the table as text, and the prompt
     sentence: list[int]  # with the end token
     alignment: list[int]  # for each sentence token, its place in `table`, or -1
+    cells: Table  # the table as text, without what was cut
     cut: bool  # whether the table was too long
 
 
-class _Tensors(NamedTuple):
+class Batch(NamedTuple):
+    """Padding is 0, which is also the token "!": only the masks tell them apart."""
+
     table: Tensor  # (B, S)
     table_mask: Tensor  # (B, S)
     field: Tensor  # (B, S, A)
@@ -51,17 +56,9 @@ class _Tensors(NamedTuple):
     target_mask: Tensor  # (B, T)
     matched: Tensor  # (B, T) whether a target belongs to a phrase of the table
 
-
-class Batch(_Tensors):
-    """Padding is 0, which is also the token "!": only the masks tell them apart."""
-
-    tokens: int | None = None  # the real ones of context and inputs. To count them on a GPU, the host would wait
-
     def to(self, device: torch.device | str) -> "Batch":
         is_cuda = torch.device(device).type == "cuda"  # only CUDA reads the source before it can be freed
-        moved = Batch(*(tensor.to(device, non_blocking=is_cuda) for tensor in self))
-        moved.tokens = self.tokens
-        return moved
+        return Batch(*(tensor.to(device, non_blocking=is_cuda) for tensor in self))
 
 
 def tokenize(text: str, tokenizer: Encoding) -> list[int]:
@@ -75,6 +72,7 @@ def encode(table: Table, sentence: str, tokenizer: Encoding) -> Example:
     colon, semicolon, prompt = map(tokenizer.encode_ordinary, (":", ";", _PROMPT))
     context: list[int] = []
     values, field, position = [], [], []
+    cells = {}
     cut = False
     for attribute, text in table.items():
         name = tokenize(attribute, tokenizer)[:MAX_NAME]
@@ -82,9 +80,11 @@ def encode(table: Table, sentence: str, tokenizer: Encoding) -> Example:
         room = max(MAX_CONTEXT - len(context + name + colon + semicolon), 0)
         if len(value) > room:
             value = value[:room]
+            text = re.sub(_LAST_NUMBER, "", tokenizer.decode(value).strip())  # half a number is not the table's
             cut = True
         if not value:
             continue
+        cells[attribute] = text
         values.append(value)
         context += name + colon + value + semicolon
         for i in range(len(value)):
@@ -99,6 +99,7 @@ def encode(table: Table, sentence: str, tokenizer: Encoding) -> Example:
         context=context + prompt,
         sentence=[*ids, tokenizer.eot_token],
         alignment=[*align(ids, values, tokenizer), -1],
+        cells=cells,
         cut=cut,
     )
 
@@ -114,7 +115,7 @@ def collate(examples: Sequence[Example]) -> Batch:
     inputs, _ = _pad([e.context[-1:] + e.sentence[:-1] for e in examples])
     targets, target_mask = _pad([e.sentence for e in examples])
     alignment, aligned = _pad([e.alignment for e in examples])
-    batch = Batch(
+    return Batch(
         table=table,
         table_mask=table_mask,
         field=field.view(B, S, -1),
@@ -127,8 +128,6 @@ def collate(examples: Sequence[Example]) -> Batch:
         target_mask=target_mask,
         matched=aligned & (alignment >= 0),
     )
-    batch.tokens = sum(len(e.context) - 1 + len(e.sentence) for e in examples)
-    return batch
 
 
 def _pad(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:

@@ -10,40 +10,102 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiment import checkpoint, comparing, flags, scoring
-from plumbing import hardware
-from plumbing.console import command, note
-from plumbing.tables import sentence_files
+from experiment import checkpoint, comparing, corpus, decoding, scoring
+from experiment.corpus import Corpus
+from experiment.run import Run
+from own_tables import describing, pair_files, sentence_files
+from plumbing import console, hardware
+from plumbing.console import note, positive
+
+
+def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--against", metavar="OTHER", help="a second run or file, for a paired comparison of BLEU")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--encoding", type=console.encoding, metavar="NAME", help="of files that are not Unicode")
+
+    group = parser.add_argument_group("scoring a run")
+    group.add_argument("run", metavar="RUN", nargs="?", help="a folder written by train.py")
+    source = group.add_mutually_exclusive_group()
+    source.add_argument("--data", metavar="DIR", help="a folder of domains (default: the data the run was trained on)")
+    source.add_argument("--pairs", metavar="FILE", help="tables with sentences; rows with one table are its references")
+    group.add_argument("--split", choices=corpus.SPLITS, default="test")
+    group.add_argument("--test-size", type=positive, default=scoring.TEST_SIZE, metavar="N", help="score at most N")
+    group.add_argument(
+        "--variant", metavar="FILE", action="append", default=[], help="as at training; one for each run"
+    )
+    group.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
+
+    group = parser.add_argument_group("how --pairs is read")
+    group.add_argument("--text-column", metavar="NAME", help="the column of the sentences (default: the run's)")
+    group.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="it is no fact; repeatable")
+    group.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="it is a fact; repeatable")
+    group.add_argument("--na", choices=("empty", "value"), help="what a cell NA or None is")
+
+    group = parser.add_argument_group("scoring a file of sentences")
+    group.add_argument("--hypotheses", metavar="FILE", help="sentences to score, one a line or in JSON")
+    group.add_argument("--references", metavar="FILE", nargs="+", help="the right sentences, in lines or blocks")
+
+    args = console.parse(parser, argv)
+    if bool(args.run) == bool(args.hypotheses) or bool(args.hypotheses) != bool(args.references):
+        parser.error("give either RUN, or both --hypotheses and --references")
+    if args.hypotheses and (args.data or args.pairs):
+        parser.error("--data and --pairs go with RUN, not with --hypotheses")
+    if args.text_column and not args.pairs:
+        parser.error("--text-column goes with --pairs")
+    return args
 
 
 def _score_run(args: argparse.Namespace) -> scoring.Scores:
-    device = hardware.choose_device(args.device)
     run = checkpoint.read(args.run)  # without its weights
-    data = flags.scoring_data(run, args)
+    data = _data(run, args)
     cases = data.cases(args.split)[: args.test_size]
+    if args.against:
+        other = checkpoint.read(args.against)
+        comparing.check_comparable(run, other, cases, args.run, args.against)
 
-    def written_by(folder: str) -> list[str]:
-        """A comparison takes what a run wrote when it was trained: the code may have been edited since."""
-        if args.against and (saved := comparing.saved_sentences(folder, data, cases)):
-            return saved
-        opened = checkpoint.load(folder, device, args.variant, compared=bool(args.against))
-        return comparing.decode_again(opened, folder, data, cases)
+    sentences = _sentences(args.run, data, cases, args)
+    scores = scoring.score(run, data, args.split, sentences)
 
-    if not args.against:
-        sentences = written_by(args.run)
-        scores = scoring.score_sentences(run, data, args.split, sentences)
-        is_own_test = args.split == "test" and data.hash() == run.source.hash
-        if is_own_test and not Path(args.run, "scores.json").exists() and os.access(args.run, os.W_OK):
-            scoring.save(Path(args.run), scores, sentences)  # train.py was stopped before it had scored
-            note(f"Wrote the scores.json that {args.run} lacked")
-        return scores
-    other = checkpoint.read(args.against)
-    comparing.check_comparable(run, other, cases, args.run, args.against)
-    ours, theirs = written_by(args.run), written_by(args.against)
-    references = [case.references for case in scoring.styled(run, cases)]
-    against = scoring.compare(ours, theirs, references, args.against)
-    against["trained_on"] = scoring.count_trained_on(other, cases, args.against)
-    return scoring.score_sentences(run, data, args.split, ours) | {"against": against}
+    is_own_test = args.split == "test" and data.hash() == run.source.hash
+    lacks_scores = not Path(args.run, "scores.json").exists()  # train.py was stopped before it had scored
+    if args.against:
+        theirs = _sentences(args.against, data, cases, args)
+        references = [case.references for case in scoring.normalised(run, cases)]
+        scores["against"] = scoring.compare(sentences, theirs, references, args.against)
+        scores["against"]["trained_on"] = scoring.count_trained_on(other, cases, args.against)
+    elif is_own_test and lacks_scores and os.access(args.run, os.W_OK):
+        scoring.save(Path(args.run), scores, sentences)
+        note(f"Wrote the scores.json that {args.run} lacked")
+    return scores
+
+
+def _data(run: Run, args: argparse.Namespace) -> Corpus:
+    """What the flags name, or else the data that the run was trained on."""
+    if args.pairs or run.source.kind == "pairs":
+        data: Corpus = pair_files.to_score_on(run, args)
+    else:
+        data = corpus.find_again(run.source, args.run, args.data, args.encoding)
+    if data.hash() != run.source.hash and not (args.data or args.pairs):
+        note(f"warning: {data.origin} differs from the data that {args.run} was trained on")
+    return data
+
+
+def _sentences(folder: str, data: Corpus, cases: list[corpus.Case], args: argparse.Namespace) -> list[str]:
+    """What the run in `folder` writes about the cases' tables."""
+    saved = comparing.saved_sentences(folder, data)
+    is_test = data.test[: len(cases)] == cases
+    if args.against and is_test and len(saved) >= len(cases):  # the code may have been edited between the two runs
+        return saved[: len(cases)]
+
+    device = hardware.choose_device(args.device)
+    run = checkpoint.load(folder, device, args.variant, compared=bool(args.against))
+    tables = [case.table for case in cases]
+    if data.kind == "pairs":
+        tables = describing.to_score(run, tables)
+    sentences = decoding.describe(run, tables)
+    comparing.warn_if_changed(folder, saved, sentences if is_test else comparing.sample(run, data, saved))
+    return sentences
 
 
 def _score_files(args: argparse.Namespace) -> scoring.Scores:
@@ -56,8 +118,8 @@ def _score_files(args: argparse.Namespace) -> scoring.Scores:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    with command():
-        args = flags.of_evaluate(__doc__, argv)
+    with console.command():
+        args = parse_flags(argv)
         scores = _score_run(args) if args.run else _score_files(args)
         print(json.dumps(scores) if args.json else scoring.report(scores))
 

@@ -4,16 +4,20 @@ python generate.py RUN people.csv
 python generate.py RUN people.csv --out described.csv
 """
 
+import argparse
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from experiment import checkpoint, describing, flags
-from experiment.run import Reviewed, Run
-from plumbing import hardware
+from experiment import checkpoint, decoding
+from experiment.run import Run
+from own_tables import describing, sheet
+from own_tables.check import Reviewed
+from own_tables.rows import Record, clean_all, read_rows
+from plumbing import console, files, hardware
 from plumbing.console import InputError as InputError
-from plumbing.console import command, printable
-from plumbing.tables.rows import Record, clean_all, read_rows
+from plumbing.console import printable
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Describer:
 
     def check(self, record: Record, sentence: str) -> str:
         """Why a sentence about the record is doubtful, whoever wrote it, or ""."""
-        return describing.check(self.run, clean_all([record])[0], sentence)
+        return describing.check_sentence(self.run, clean_all([record])[0], sentence)
 
 
 def load(
@@ -56,22 +60,60 @@ def describe(
 ) -> list[str]:
     """describe("runs/mine", [{"Name": "Ann Lee", "Birth Date": "3 May 1971"}]) gives a list of sentences."""
     cleaned = clean_all(tables)  # bad input is refused before the model loads
-    return load(folder, device, variant).describe(cleaned)
+    return describing.sentences(load(folder, device, variant).run, cleaned)
+
+
+def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("run", metavar="RUN", help="a folder written by train.py")
+    parser.add_argument(
+        "tables",
+        metavar="TABLES",
+        nargs="?",
+        default="-",
+        help="CSV, TSV, Markdown, JSON, JSON Lines or .box (default: standard input)",
+    )
+    parser.add_argument(
+        "--out",
+        metavar="FILE",
+        help="a new .csv or .tsv file for your rows, each with its sentence and a check; with --explain, a new .html",
+    )
+    parser.add_argument("--explain", action="store_true", help="show for each token what the switch did")
+    parser.add_argument("--force", type=float, metavar="P", help="hold p_copy at P: 0 only generates, 1 only copies")
+    parser.add_argument("--variant", metavar="FILE", help="the file that the run was trained with, if any")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
+
+    group = parser.add_argument_group("how TABLES is read")
+    group.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="it is no fact; repeatable")
+    group.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="it is a fact; repeatable")
+    group.add_argument("--na", choices=("empty", "value"), help="what a cell NA or None is")
+    group.add_argument("--encoding", type=console.encoding, metavar="NAME", help="of a file that is not Unicode")
+
+    args = console.parse(parser, argv)
+    if args.out:
+        args.out = Path(args.out)
+        suffixes = (".html", ".htm") if args.explain else (".csv", ".tsv")
+        if args.out.suffix.lower() not in suffixes:
+            parser.error("--out takes a .csv or .tsv file, or with --explain an .html file")
+        if os.path.lexists(args.out):
+            raise InputError(f"{args.out}: exists, and is never overwritten. Delete it, or choose another --out")
+        files.writable_parent(args.out)
+    return args
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    with command():
-        args = flags.of_generate(__doc__, argv)
+    with console.command():
+        args = parse_flags(argv)
         rows = read_rows(args.tables, args.encoding, args.na)  # bad input is refused before the model loads
         tables = [row.table for row in rows]
         run = load(args.run, args.device, args.variant, args.ignore, args.keep).run
         if args.force is not None:
-            run = run.forced(args.force)
+            run = decoding.forced(run, args.force)
 
         if args.explain:
             describing.show_traces(run, tables, args.out)
         elif args.out:
-            describing.write_sheet(args.out, run, rows)
+            sheet.write(args.out, rows, describing.reviews(run, tables))
         else:
             for sentence in describing.sentences(run, tables):
                 print(printable(sentence))

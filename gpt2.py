@@ -107,21 +107,16 @@ class GPT2(nn.Module):
                 nn.init.normal_(weight, std=0.02)
 
     def forward(
-        self,
-        ids: Tensor,
-        real: Tensor | None = None,
-        cache: Cache | None = None,
-        seen: list[Tensor] | None = None,
-        tokens: int | None = None,
+        self, ids: Tensor, real: Tensor | None = None, cache: Cache | None = None, seen: list[Tensor] | None = None
     ) -> Tensor:
         """Read whole sequences, (B, T), and return the last hidden states, (B, T, D).
 
-        `real` is False at padding, which may stand anywhere, and `tokens` counts the rest. An empty
-        `cache` is filled for `step`. A list given as `seen` receives each layer's attention weights.
+        `real` is False at padding, which may stand anywhere. An empty `cache` is filled for `step`.
+        A list given as `seen` receives each layer's attention weights.
         """
         if real is not None or cache is not None:
             real = torch.ones_like(ids, dtype=torch.bool) if real is None else real
-            return _Packing(real, tokens).read(self, ids, cache, seen)
+            return _Packing(real).read(self, ids, cache, seen)
 
         positions = torch.arange(ids.size(1), device=ids.device)
         x = self.wte(ids) + self.wpe(positions)  # (B, T, D)
@@ -147,14 +142,13 @@ class _Packing:
     Only attention needs to know which tokens share a row, so only there are they unpacked.
     """
 
-    def __init__(self, real: Tensor, tokens: int | None) -> None:
+    def __init__(self, real: Tensor) -> None:
         t = torch.arange(real.size(1), device=real.device)
         earlier = (t[:, None] > t) & real[:, None, :]  # (B, T, T)
         itself = t[:, None] == t  # padding too, because a softmax over nothing is NaN
         self.real, self.visible = real, earlier | itself
         self.positions = earlier.sum(-1)  # (B, T)
-        N = int(real.sum()) if tokens is None else tokens
-        self.places = real.flatten().int().argsort(descending=True, stable=True)[:N]  # of the real tokens among B·T
+        self.places = real.flatten().nonzero()[:, 0]  # of the real tokens among B·T
 
     def read(self, gpt2: GPT2, ids: Tensor, cache: Cache | None, seen: list[Tensor] | None) -> Tensor:
         if cache is not None:

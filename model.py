@@ -102,13 +102,13 @@ class FieldGatedEncoder(nn.Module):
         return z, torch.where(batch.table_mask[..., None], h, 0)
 
     def step(self, word: Tensor, field: Tensor, h: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-        """cell = σ(forget) cell + σ(write) tanh(candidate) + σ(W_r z_i) tanh(W_d z_i), and h = σ(show) tanh(cell)."""
+        """cell = σ(forget) cell + σ(input) tanh(candidate) + σ(W_r z_i) tanh(W_d z_i); h = σ(output) tanh(cell)."""
         H = h.size(-1)
         gates, candidate = (word + self.W_state(h)).split([3 * H, H], -1)
-        write, forget, show = gates.sigmoid().chunk(3, -1)
-        cell = field.addcmul(forget, cell)  # field + forget * cell
-        cell = cell.addcmul(write, candidate.tanh())  # ... + write * tanh(candidate)
-        return show * cell.tanh(), cell
+        input_gate, forget_gate, output_gate = gates.sigmoid().chunk(3, -1)
+        cell = field.addcmul(forget_gate, cell)  # field + forget_gate * cell
+        cell = cell.addcmul(input_gate, candidate.tanh())  # ... + input_gate * tanh(candidate)
+        return output_gate * cell.tanh(), cell
 
     def states(self, words: Tensor, fields: Tensor, batch: Batch) -> Tensor:
         """One token after another, through the whole table."""
@@ -141,7 +141,7 @@ class Generator(nn.Module):
         """The states for whole sentences, (B, T, width)."""
         ids = torch.cat([batch.context, batch.inputs], 1)  # (B, C + T), for C tokens of context
         real = torch.cat([batch.context_mask, batch.target_mask], 1)
-        return self.gpt2(ids, real, tokens=batch.tokens)[:, batch.context.size(1) :]
+        return self.gpt2(ids, real)[:, batch.context.size(1) :]
 
     def start(self, batch: Batch, h: Tensor, room: int) -> Any:
         """Read the context into a cache, which has room for that many more tokens."""

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from data import MAX_SENTENCE, Batch
-from model import CopyModel, Output
+from model import CopyModel, Output, State
 
 _SHORTLIST = 50  # the likeliest tokens, from which a policy chooses
+_DROP_EVERY = 4  # steps. Dropping a finished table copies the others' cache, so it is not done at every token
 
 
 class Policy:
@@ -23,9 +24,9 @@ class Policy:
     After that any may, or a leader that repeats would never stop.
     """
 
-    offers = 0  # how many tokens each beam offers, if that is more than there are beams
+    candidates = 0  # how many next tokens are tried for each beam, if that is more than there are beams
     top_bonus = 0.0  # the most that `bonus` gives a token
-    hope = 0.0  # how far a beam may be behind, and yet win by its bonuses
+    margin = 0.0  # the pruning margin: how far a beam may be behind a finished sentence, and yet win by its bonuses
 
     def __init__(self, end: int, usual_length: int = 0) -> None:
         self.end, self.usual_length = end, usual_length
@@ -69,8 +70,8 @@ def beam_search(
     """The best sentence for each table, under its own policy, as token ids without the end token."""
     state = model.start(batch, room=beams * max_tokens)
     tokens = batch.inputs[:, :1]  # (B, K), with K = 1 at first
-    live = {row: [_Beam(0.0, [], 0)] for row in range(len(tokens))}  # the tables still being decoded
-    best = [_Beam(-math.inf, [], 0)] * len(tokens)  # of the sentences that have ended
+    live = {row: [_Beam(0.0, [], 0)] for row in range(len(tokens))}  # the beams of each table still being decoded
+    best = [_Beam(-math.inf, [], 0)] * len(tokens)  # each table's best finished sentence
 
     for t in range(1, max_tokens + 1):
         log_p = distribution(model.step(tokens, state))  # (B, K, V)
@@ -83,40 +84,57 @@ def beam_search(
             # A beam that ends leaves the search, and is remembered if it is the best so far.
             live[row] = []
             for rank, beam in enumerate(grown):
-                if beam.ids[-1] != policy.end and t < max_tokens:
+                has_ended = beam.ids[-1] == policy.end or t == max_tokens
+                may_end = rank == 0 or t > policy.usual_length
+                if not has_ended:
                     live[row].append(beam)
-                elif beam.score > best[row].score and (rank == 0 or t > policy.usual_length):
+                elif may_end and beam.score > best[row].score:
                     best[row] = beam
 
-        # Log P can only fall, so a table is finished once no beam is above its best sentence, or within hope of it.
-        if t % 4 == 0 or t == max_tokens:  # dropping a table copies the others' cache, so not at every token
-            leaders = {row: its[0].score if its else -math.inf for row, its in live.items()}
-            hopeful = {row: score + policies[row].hope > best[row].score for row, score in leaders.items()}
-            if not any(hopeful.values()):
-                break
-            if not all(hopeful.values()):
-                state.keep(tokens.new_tensor([i for i, row in enumerate(live) if hopeful[row]]))
-                live = {row: its for row, its in live.items() if hopeful[row]}
+            # Log P can only fall, so a table is finished once no beam is within the margin of its best sentence.
+            if t % _DROP_EVERY == 0 and live[row] and live[row][0].score + policy.margin <= best[row].score:
+                live[row] = []
 
-        # The model reads each beam's new token. The places of those that ended are padded.
-        moves = [[(beam.parent, beam.ids[-1]) for beam in its] + [(0, 0)] * (beams - len(its)) for its in live.values()]
-        parents, tokens = tokens.new_tensor(moves).unbind(-1)
+        if not any(live.values()):
+            break
+        if t % _DROP_EVERY == 0:
+            live = _drop_finished(live, state)
+        parents, tokens = tokens.new_tensor(_pad_beams(live, beams)).unbind(-1)  # each (B, K)
         state.follow(parents)
 
     return [policy.finish(beam.ids) for policy, beam in zip(policies, best, strict=True)]
 
 
 def _grow(beams: list[_Beam], step: _Step, policy: Policy, K: int) -> list[_Beam]:
-    """Each beam of one table offers a few tokens, and the K best of all the offers are the new beams."""
+    """The K best ways to add one token to one of a table's beams."""
     grown: list[_Beam] = []
     for k, (score, ids, _) in enumerate(beams):
         tokens, values = step.likeliest[k], step.values[k]
-        known = dict(zip(tokens, values, strict=True))
+
         # A policy may be slow, and so is not asked about a token that could not win with any bonus.
         to_beat = grown[-1].score if len(grown) == K else -math.inf
-        count = len([value for value in values[: max(policy.offers, K)] if score + value + policy.top_bonus >= to_beat])
+        candidates = values[: max(policy.candidates, K)]
+        count = len([value for value in candidates if score + value + policy.top_bonus >= to_beat])
+
         for token in policy.next_tokens(ids, tokens, count):
-            gain = known[token] if token in known else step.log_p[k, token].item()
-            grown.append(_Beam(score + gain + policy.bonus(ids, token), [*ids, token], k))
+            log_p = values[tokens.index(token)] if token in tokens else step.log_p[k, token].item()
+            grown.append(_Beam(score + log_p + policy.bonus(ids, token), [*ids, token], k))
         grown = sorted(grown, reverse=True)[:K]
     return grown
+
+
+def _drop_finished(live: dict[int, list[_Beam]], state: State) -> dict[int, list[_Beam]]:
+    """The tables that have beams left. The others are also taken out of the model's state."""
+    places = [b for b, beams in enumerate(live.values()) if beams]
+    if len(places) < len(live):
+        state.keep(state.memory.table.new_tensor(places))
+    return {row: beams for row, beams in live.items() if beams}
+
+
+def _pad_beams(live: dict[int, list[_Beam]], K: int) -> list[list[tuple[int, int]]]:
+    """Each beam's parent and new token, for the model to read. The places of beams that ended are padded."""
+    rows = []
+    for beams in live.values():
+        moves = [(beam.parent, beam.ids[-1]) for beam in beams]
+        rows.append(moves + [(0, 0)] * (K - len(beams)))
+    return rows

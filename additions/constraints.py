@@ -9,7 +9,7 @@ can still keep three rules:
 3. What the table denies, as in "cordless: not cordless", is said only after a negation, and what it affirms is not.
 
 A sentence is read once. Each token extends the state of the tokens before it, which also adds
-up the words' prices: see caution.py.
+up the words' prices: see word_scores.py.
 """
 
 import codecs
@@ -22,15 +22,15 @@ from typing import NamedTuple
 
 from tiktoken import Encoding
 
-from additions import answers, terms
-from additions.caution import Prices
+from additions import terms, yes_no
 from additions.english import FUNCTION_WORDS, NEGATIONS, NEW_CLAUSE
 from additions.terms import Term
+from additions.word_scores import WordScores
 from data import Table
 from search import Policy
 
 _REACH = 6  # how many terms a negation covers, as in "not safe to put in the dishwasher"
-_OFFERS = 8  # of each beam, under prices: its likeliest few tokens may all be guesses
+_CANDIDATES = 8  # of each beam, under prices: its likeliest few tokens may all be guesses
 _LOOP = re.compile(r"(\W{1,6})\1\1|([^\W\d]{2,6})\2\2|([^\W\d])\3\3\3")  # "- - -", "ibobobo" or "aaaa"
 _NEW_WORD = re.compile(rb" [A-Za-z]")
 _TERM_START = re.compile(r"[0-9]+|[^\W0-9_]+")
@@ -55,7 +55,7 @@ class _State(NamedTuple):
     worth: float
 
 
-class Rules(Policy):
+class Constraints(Policy):
     """The rules for one table, as the model reads it. `free` terms may be said at will."""
 
     def __init__(
@@ -63,17 +63,17 @@ class Rules(Policy):
         table: Table,
         free: Collection[str],
         tokenizer: Encoding,
-        prices: Prices | None = None,
+        prices: WordScores | None = None,
         usual_length: int = 0,
     ) -> None:
         super().__init__(tokenizer.eot_token, usual_length)
         if prices:
-            self.offers, self.top_bonus = _OFFERS, prices.reward
-            self.hope = 2 * prices.reward  # a beam that is behind may yet earn by two words
+            self.candidates, self.top_bonus = _CANDIDATES, prices.reward
+            self.margin = 2 * prices.reward  # a beam that is behind may yet earn by two words
         if self.top_bonus:  # one cure for short sentences is enough
             self.usual_length = 0
 
-        given = {name: answers.of_cell(name, value) for name, value in table.items()}
+        given = {name: yes_no.of_cell(name, value) for name, value in table.items()}
         # A yes, as in "cordless: cordless", holds its words once.
         cells = [name if given[name] == "yes" else f"{name}: {value}" for name, value in table.items()]
         self._text = terms.lower("".join(f" {cell};" for cell in cells))

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from additions import quoting, terms
+from additions import mention_rates, terms
 from data import Pair, Table
 
 _WORD = r"\w\.(?= )|\w+(?:[-'’.,/:]\w+)*|\S"  # an initial, a word or number, or a mark
@@ -20,9 +20,9 @@ def make(sentences: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
     return [Pair(guesser.table(sentence), sentence) for sentence in sentences]
 
 
-def _attributes(table: Table, words: Sequence[str], rates: quoting.Rates) -> list[str]:
+def _attributes(table: Table, words: Sequence[str], rates: mention_rates.Rates) -> list[str]:
     """For each word of a sentence, the attribute that it comes from."""
-    source = quoting.sources(table, rates)
+    source = mention_rates.sources(table, rates)
     return [next((source[term] for term in terms.texts(word) if term in source), _ADDED) for word in words]
 
 
@@ -31,7 +31,7 @@ class TableGuesser:
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
         sentences = [re.findall(_WORD, sentence) for _, sentence in pairs]
-        rates = quoting.learn(pairs)
+        rates = mention_rates.learn(pairs)
         labels = [_attributes(table, words, rates) for (table, _), words in zip(pairs, sentences, strict=True)]
 
         # With no part-of-speech tagger, a function word is one that sentences often add to their tables.

@@ -4,7 +4,7 @@ Pivot works in two stages. A tagger chooses the table's key facts, and an encode
 The second stage needs no real tables, since a sentence's own content words are its key facts:
 see additions/pseudo_pairs.py.
 
-Text here is as the model reads it (see style.py), and shapes are those of model.py.
+Text here is as the model reads it (see normalisation.py), and shapes are those of model.py.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from tiktoken import Encoding
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from additions.guide import GuidedModel
+from additions.attention_bias import BiasedModel
 from data import MAX_NAME, MAX_POSITION, Batch, Example, Pair, Table, collate, encode, tokenize
 from model import Generator
 
@@ -37,8 +37,8 @@ def with_noise(pairs: Sequence[Pair], seed: int) -> list[Pair]:
     return noisy
 
 
-class Pivot(GuidedModel):
-    """It inherits stage 2. Stage 1 is the tagger, which `Run.encode` asks for the key facts."""
+class Pivot(BiasedModel):
+    """It inherits stage 2. Stage 1 is the tagger, which `batches.encode` asks for the key facts."""
 
     def __init__(self, generator: Generator, H: int, copy_weight: float = 0.7) -> None:
         super().__init__(generator, H, copy_weight)

@@ -18,8 +18,8 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 
 import gpt2_loader
-from additions.habits import Habits
-from additions.style import Style
+from additions.corpus_statistics import CorpusStatistics
+from additions.normalisation import Normaliser
 from baselines import templates
 from experiment import recipes, systems, variants
 from experiment.corpus import Corpus, Source
@@ -31,7 +31,13 @@ from plumbing.files import read_json, writable_parent
 
 FORMAT = 4
 _CHECKED = ("model.safetensors", "vocab.json")  # config.json holds their checksums
-_T = TypeVar("_T", Settings, Source, Style, Habits)
+_KEYS = {  # the corpus statistics that have another name in config.json
+    "mention_rates": "quoted",
+    "preceding_words": "leads",
+    "association_rules": "licences",
+    "required_fields": "needs",
+}
+_T = TypeVar("_T", Settings, Source, Normaliser, CorpusStatistics)
 
 # ---- Saving ----
 
@@ -102,8 +108,8 @@ def _write(run: Run, folder: Path, losses: dict[str, list[float]] | None) -> Non
         "format": FORMAT,
         "settings": asdict(run.settings),
         "data": asdict(run.source),
-        "style": asdict(run.style),
-        "habits": asdict(run.habits),
+        "style": asdict(run.normaliser),
+        "habits": {_KEYS.get(name, name): value for name, value in asdict(run.statistics).items()},
         "gpt2": asdict(run.sizes),
         "sha256": {file: _checksum(folder / file) for file in _CHECKED},
     }
@@ -168,14 +174,16 @@ def load(
 def read(folder: str | Path) -> Run:
     """All of a run but its model."""
     config, path = _read_config(Path(folder))
-    settings, source = _read(Settings, config, "settings", path), _read(Source, config, "data", path)
-    style, habits = _read(Style, config, "style", path), _read(Habits, config, "habits", path)
+    settings = _read(Settings, config, "settings", path)
+    source = _read(Source, config, "data", path)
+    normaliser = _read(Normaliser, config, "style", path)
+    statistics = _read(CorpusStatistics, config, "habits", path)
     recipes.check(settings, f"{path}: damaged")
     if settings.model == "template" and source.domain not in templates.PATTERNS:
         raise InputError(f"{path}: damaged, there is no template for {source.domain!r}")
     tokenizer = gpt2_loader.read_vocabulary(Path(folder, "vocab.json"))
     sizes = gpt2_loader.read_config(_section(config, "gpt2", path), tokenizer, path)
-    return Run(settings, source, style, tokenizer, sizes, None, habits)
+    return Run(settings, source, normaliser, statistics, tokenizer, sizes)
 
 
 def _read_config(folder: Path) -> tuple[dict[str, Any], Path]:
@@ -197,7 +205,7 @@ def _migrate(config: dict[str, Any], path: Path) -> None:
     """From formats 1 and 2. All else that an earlier format lacks takes its default, which turns it off."""
     settings, style = _section(config, "settings", path), _section(config, "style", path)
     config["habits"] = {"phrasing": style.get("usual", [])}
-    if settings.get("reward") and settings.get("constrain"):  # one for all words, with no habits to set prices by
+    if settings.get("reward") and settings.get("constrain"):  # one for all words, with no statistics to score words by
         settings["usual_length"] = 32  # so the other cure for short sentences takes over, with a biography's length
     settings["reward"] = 0.0
 
@@ -211,11 +219,15 @@ def _section(config: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
 def _read(kind: type[_T], config: dict[str, Any], name: str, path: Path) -> _T:
     """A field that was added after the run was saved takes its default."""
     saved = _section(config, name, path)
-    known = [field for field in fields(kind) if field.name in saved]
-    for field in known:
-        if not _fits(saved[field.name], field.type):
-            raise InputError(f"{path}: damaged, {name}.{field.name} is of the wrong type")
-    return kind(**{field.name: saved[field.name] for field in known})
+    values = {}
+    for field in fields(kind):
+        key = _KEYS.get(field.name, field.name)
+        if key not in saved:
+            continue
+        if not _fits(saved[key], field.type):
+            raise InputError(f"{path}: damaged, {name}.{key} is of the wrong type")
+        values[field.name] = saved[key]
+    return kind(**values)
 
 
 def _fits(value: Any, kind: Any) -> bool:

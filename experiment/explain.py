@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 
@@ -10,12 +9,12 @@ import torch
 from tiktoken import Encoding
 
 from additions import terms
-from data import collate
+from data import Table, collate
+from experiment import batches, decoding
 from experiment.run import Run
 from model import mixture
 from plumbing import hardware, trace_page
 from plumbing.console import printable
-from plumbing.tables.rows import Record, clean
 
 _CANDIDATES = 3
 
@@ -34,7 +33,7 @@ class Step:
     from_table: list[tuple[str, float]]  # the pointer's best candidates
     from_vocabulary: list[tuple[str, float]]  # the generator's
     piece: str = ""  # its bytes, as \xe5\x8c, if they are not whole characters
-    doubt: str = ""  # why the search paid a price for its word, as the check says it
+    doubt: str = ""  # why the search penalised its word, as the check says it
 
     @property
     def is_shut(self) -> bool:
@@ -94,12 +93,11 @@ def labels(ids: list[int], tokenizer: Encoding) -> list[str]:
     return [decoder.decode(piece) for piece in tokenizer.decode_tokens_bytes(ids)]
 
 
-def trace(run: Run, table: Record, sentence: str | None = None) -> Trace:
+def trace(run: Run, table: Table, sentence: str | None = None) -> Trace:
     """Trace the model's own sentence for a table, or a sentence of yours."""
-    table = clean(table, "the table")
-    example = run.encode(table, run.style.text(sentence or ""))
+    example = batches.encode(run, table, run.normaliser.text(sentence or ""))
     if sentence is None:
-        (ids,) = run.decode([example])
+        (ids,) = decoding.decode(run, [example])
         example = example._replace(sentence=[*ids, run.tokenizer.eot_token], alignment=[-1] * (len(ids) + 1))
     batch = collate([example]).to(run.device)
     with torch.no_grad(), hardware.mixed_precision(run.device):
@@ -112,7 +110,7 @@ def trace(run: Run, table: Record, sentence: str | None = None) -> Trace:
     share = (p_copy * pointed.flatten() / probability).nan_to_num().clamp(max=1)
 
     def shown(text: str) -> str:
-        return text.lower() if run.style.recased else text
+        return text.lower() if run.normaliser.recased else text
 
     def spelled(token: int) -> str:
         return run.tokenizer.decode([token], errors="backslashreplace")
@@ -124,8 +122,8 @@ def trace(run: Run, table: Record, sentence: str | None = None) -> Trace:
         return lowered if len(dict(lowered)) == len(found) else found  # or "The" and "the" would look the same
 
     S, texts = len(example.table), labels(example.sentence, run.tokenizer)
-    said = run.text(example.sentence[:-1])
-    doubts = _doubts(run.guesses(table, said), texts)
+    said = decoding.text(run, example.sentence[:-1])
+    doubts = _doubts(decoding.unsupported_words(run, table, said), texts)
     steps = [
         Step(
             token=shown(texts[t]),
@@ -148,15 +146,14 @@ def trace(run: Run, table: Record, sentence: str | None = None) -> Trace:
 
 def _doubts(reasons: dict[str, str], texts: list[str]) -> list[str]:
     """For each token, the reason of the word that it is a part of, where the sentence last says that word."""
-    sentence, doubts = terms.lower("".join(texts[:-1])), [""] * len(texts)
+    sentence = terms.lower("".join(texts[:-1]))
+    token_ends = list(accumulate(map(len, texts)))
+    doubts = [""] * len(texts)
     for word, reason in reasons.items():
-        for found in [*re.finditer(rf"(?<![^\W\d]){re.escape(word)}(?![^\W\d])", sentence)][-1:]:
-            for t, end in enumerate(accumulate(map(len, texts))):
-                if found.start() < end <= found.end():
-                    doubts[t] = reason
+        whole_word = rf"(?<![^\W\d]){re.escape(word)}(?![^\W\d])"  # with no letter on either side
+        spans = [found.span() for found in re.finditer(whole_word, sentence)]
+        start, end = max(spans, default=(0, 0))
+        for t, token_end in enumerate(token_ends):
+            if start < token_end <= end:
+                doubts[t] = reason
     return doubts
-
-
-def page(traces: Sequence[Trace]) -> str:
-    """One HTML page that needs no other file: each sentence over its table."""
-    return trace_page.page(traces)

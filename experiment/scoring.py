@@ -8,14 +8,12 @@ from statistics import fmean
 from typing import Any
 
 import bleu
-from data import Pair
 from experiment import explain, facts, published
 from experiment.corpus import Case, Corpus, fingerprint
 from experiment.run import Run
 from parent import parent
 from plumbing.console import note, printable
 from plumbing.files import write_text
-from plumbing.tables import columns
 from rouge import rouge_n
 
 Scores = dict[str, Any]
@@ -46,31 +44,25 @@ def compare(ours: Sequence[str], theirs: Sequence[str], references: Sequence[Seq
 
 def count_trained_on(run: Run, cases: Sequence[Case], name: str = "the run") -> int:
     """A model half remembers what it was trained on. A column that it never saw does not make a table new."""
-    seen, attributes = set(run.source.fingerprints), set(map(columns.key, run.style.attributes))
+    seen = set(run.source.fingerprints)
     count = 0
     for table, references in cases:
-        known = {attribute: value for attribute, value in table.items() if columns.key(attribute) in attributes}
+        known = {attribute: value for attribute, value in table.items() if run.normaliser.knows(attribute)}
         count += fingerprint(known) in seen or any(fingerprint(sentence) in seen for sentence in references)
     if count:
         note(f"warning: {name} was trained on {count} of the {len(cases)} tables or their sentences")
     return count
 
 
-def score(run: Run, corpus: Corpus, split: str = "test", size: int = TEST_SIZE) -> tuple[Scores, list[str]]:
-    """Describe the first `size` tables of a split. Returns the scores and the sentences."""
-    sentences = run.describe([case.table for case in corpus.cases(split)[:size]])
-    return score_sentences(run, corpus, split, sentences), sentences
-
-
-def score_sentences(run: Run, corpus: Corpus, split: str, sentences: list[str]) -> Scores:
+def score(run: Run, corpus: Corpus, split: str, sentences: list[str]) -> Scores:
     """The sentences are the run's, for the first tables of the split."""
     cases = corpus.cases(split)[: len(sentences)]
     trained_on = count_trained_on(run, cases)
-    cases = styled(run, cases)
+    cases = normalised(run, cases)
     scores = overlap(sentences, [case.references for case in cases]) | {
-        "parent": _parent(sentences, cases, run.style.tokenised),
-        "facts": facts.count(cases, [[sentence] for sentence in sentences], run.style.free),
-        "gold_facts": facts.count(cases, [case.references for case in cases], run.style.free),
+        "parent": _parent(sentences, cases, run.normaliser.tokenised),
+        "facts": facts.count(cases, [[sentence] for sentence in sentences], run.normaliser.free),
+        "gold_facts": facts.count(cases, [case.references for case in cases], run.normaliser.free),
         "data": corpus.origin,
         "data_hash": corpus.hash(),
         "domain": corpus.domain,
@@ -97,14 +89,10 @@ def _parent(sentences: list[str], cases: list[Case], is_tokenised: bool) -> Scor
     return parent([spaced(sentence) for sentence in sentences], references, tables)._asdict()
 
 
-def score_into(folder: Path, run: Run, corpus: Corpus, size: int) -> str:
-    """Score the test split, and keep the sentences and scores in the run's folder. Returns a report, with samples."""
-    if not corpus.test:
-        return f"No row was left to score. To score other rows: evaluate.py {printable(str(folder))} --pairs FILE"
-    scores, sentences = score(run, corpus, "test", size)
-    save(folder, scores, sentences)
+def samples(run: Run, corpus: Corpus, sentences: list[str]) -> str:
+    """The run's first sentences on the test split, each above its gold sentence."""
     legend = ", with copied words in [brackets] and doubts in {braces}" if run.settings.has_switch else ""
-    lines = [report(scores), f"\nSamples{legend}"]
+    lines = [f"\nSamples{legend}"]
     for (table, references), sentence in zip(corpus.test, sentences[:3], strict=False):
         marked = explain.trace(run, table, sentence).marked() if legend else printable(sentence)
         lines += [f"  model: {marked}", f"  gold:  {printable(references[0])}"]
@@ -119,15 +107,12 @@ def save(folder: Path, scores: Scores, sentences: list[str]) -> None:
     write_text(folder / "scores.json", json.dumps(scores, indent=1) + "\n")
 
 
-def validation_pairs(corpus: Corpus) -> list[Pair]:
-    """A user's file has no validation split, so its held-out rows serve."""
-    return [Pair(table, references[0]) for table, references in corpus.valid or corpus.test]
-
-
-def styled(run: Run, cases: Sequence[Case]) -> list[Case]:
+def normalised(run: Run, cases: Sequence[Case]) -> list[Case]:
     """A model that writes lower-cased, tokenised text is compared with references written that way."""
-    style = run.style
-    return [Case(style.table(table), [style.reference(text) for text in references]) for table, references in cases]
+    return [
+        Case(run.normaliser.table(table), [run.normaliser.reference(text) for text in references])
+        for table, references in cases
+    ]
 
 
 def report(scores: Scores) -> str:

@@ -8,9 +8,10 @@ import torch
 from tiktoken import Encoding
 from torch import nn
 
-from additions import caution, habits, style
-from additions.guide import Guide, GuidedModel
+from additions import corpus_statistics, normalisation, word_scores
+from additions.attention_bias import AttentionBias, BiasedModel
 from additions.window import WindowedEncoder
+from baselines import templates
 from baselines.control import Control, FixedSwitch
 from baselines.lstm import LSTMGenerator
 from baselines.pivot import Pivot
@@ -39,19 +40,22 @@ def new_run(
     if settings.frozen_layers > gpt2.config.n_layer:
         raise InputError(f"frozen_layers is {settings.frozen_layers}, and this GPT-2 has {gpt2.config.n_layer}")
     source = source or Source(shots=len(pairs))
+    if settings.model == "template" and source.domain not in templates.PATTERNS:
+        raise InputError(f"--model template has patterns only for {', '.join(templates.PATTERNS)}")
 
     # What is learned by counting
-    how = style.learn(pairs, settings.skip, settings.recase, settings.natural, settings.shorten)
-    read = [Pair(*how.for_model(*pair, tokenizer)) for pair in pairs]
-    learned = habits.learn(read, tokenizer, gpt2.wte.weight.detach(), all_matter=source.kind == "pairs")
-    learned = replace(learned, reward=caution.fair_reward(read, learned, tokenizer))
-    if not (settings.usual_length or settings.short_pairs):  # which teach the model itself when to stop
-        lengths = sorted(len(encode({}, sentence, tokenizer).sentence) for _, sentence in read)
-        settings = replace(settings, usual_length=lengths[len(lengths) * 3 // 4])
+    normaliser = normalisation.learn(pairs, settings.skip, settings.recase, settings.natural, settings.shorten)
+    pairs = [normaliser.for_model(*pair, tokenizer) for pair in pairs]
+    statistics = corpus_statistics.learn(pairs, tokenizer, gpt2.wte.weight.detach(), source.kind == "pairs")
+    statistics = replace(statistics, reward=word_scores.fair_reward(pairs, statistics, tokenizer))
+    if not settings.short_pairs:  # which teach the model itself when to stop
+        lengths = sorted(len(encode({}, sentence, tokenizer).sentence) for _, sentence in pairs)
+        statistics = replace(statistics, usual_length=lengths[len(lengths) * 3 // 4])
 
+    # What is learned by gradient descent
     torch.manual_seed(settings.seed)
     model = None if settings.model == "template" else build(settings, gpt2, variant)
-    return Run(settings, source, how, tokenizer, gpt2.config, model, learned, variant)
+    return Run(settings, source, normaliser, statistics, tokenizer, gpt2.config, model, variant)
 
 
 def build(settings: Settings, gpt2: GPT2, variant: Variant | None = None) -> CopyModel:
@@ -59,13 +63,21 @@ def build(settings: Settings, gpt2: GPT2, variant: Variant | None = None) -> Cop
     generator = _generator(settings, gpt2)
     if settings.model == "gpt2":
         return Control(generator)
-    kind = Pivot if settings.model == "pivot" else GuidedModel
+
+    has_bias = settings.coverage or settings.ask_generator
+    kind: type[CopyModel] = CopyModel  # the paper's
+    if has_bias or settings.generator_weight:
+        kind = BiasedModel
+    if settings.model == "pivot":
+        kind = Pivot
     if variant:
         kind = variant.subclass_of(kind)
     model = kind(generator, settings.hidden, settings.copy_weight)
-    model.generator_weight = settings.generator_weight
-    if settings.coverage or settings.ask_generator:
-        model.guide = Guide(generator.width, settings.coverage, settings.ask_generator)
+
+    if isinstance(model, BiasedModel):
+        model.generator_weight = settings.generator_weight
+        if has_bias:
+            model.guide = AttentionBias(generator.width, settings.coverage, settings.ask_generator)
     if settings.window and type(model.encoder) is FieldGatedEncoder:  # a variant may have its own
         model.encoder = WindowedEncoder(generator.wte.embedding_dim, settings.hidden, settings.window)
     if not settings.has_switch:

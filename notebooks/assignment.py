@@ -27,9 +27,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import mechanisms
 import plain
 import tiny
-from experiment import explain, facts
+from experiment import facts
 from lesson import NAMES
 from mechanisms import Mechanism
+from plumbing import trace_page
 from plumbing.console import InputError, command, printable
 from plumbing.files import write_text
 
@@ -413,7 +414,7 @@ def _compare(student: ModuleType, page: Path) -> None:
     yours = [*map(mechanisms.measure, models)]
     tables = [mechanisms.pairs("test", 1, names)[0][0] for names in ((), NAMES)]
     traces = [mechanisms.trace(models[0], table) for table in tables]
-    write_text(page, explain.page(traces))
+    write_text(page, trace_page.page(traces))
     print(f"\n{traces[-1]}\nThat trace, and one of a practice name, are in {page}.\n", flush=True)
 
     results = {

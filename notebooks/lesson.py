@@ -8,7 +8,7 @@ from typing import Any
 
 from IPython.display import Markdown, display
 
-from experiment import explain
+from experiment import decoding, explain
 from experiment.explain import Step, Trace
 from experiment.practice import TABLE_2
 from experiment.run import Run
@@ -75,7 +75,7 @@ def own_run(runs: Path) -> Path | None:
 
 def trace_experiments(run: Run) -> dict[str, Trace]:
     return {
-        name: explain.trace(run if force is None else run.forced(force), table)
+        name: explain.trace(run if force is None else decoding.forced(run, force), table)
         for name, (table, force) in EXPERIMENTS.items()
     }
 
@@ -83,7 +83,7 @@ def trace_experiments(run: Run) -> dict[str, Trace]:
 def turn_the_dial(run: Run) -> list[tuple[dict[str, str], str, str]]:
     """Tables that tempt a model to invent, each with its sentence at caution 0 and at 1. Only the search changes."""
     bold, cautious = (replace(run, settings=replace(run.settings, caution=caution)) for caution in (0.0, 1.0))
-    return list(zip(_TEMPTING, bold.describe(_TEMPTING), cautious.describe(_TEMPTING), strict=True))
+    return list(zip(_TEMPTING, decoding.describe(bold, _TEMPTING), decoding.describe(cautious, _TEMPTING), strict=True))
 
 
 def recording() -> dict[str, Any]:

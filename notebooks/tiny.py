@@ -61,7 +61,7 @@ def write(folder: Path) -> Path:
 def untrained(
     model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, variant: Variant | None = None, **changes: Any
 ) -> tuple[Run, list[Pair]]:
-    """A tiny run and its training pairs. The model is the paper's, with the coverage hint of additions/guide.py."""
+    """A tiny run and its training pairs. The model is the paper's, with the attention bias `coverage`."""
     settings = replace(
         recipes.choose(model, "paper"),
         recipe="tiny", hidden=48, coverage=True,

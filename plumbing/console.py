@@ -51,6 +51,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def encoding(name: str) -> str:
+    """The type of a flag that names a text encoding."""
+    try:
+        "a".encode(name)
+    except (LookupError, UnicodeError):
+        raise argparse.ArgumentTypeError(f"{name!r} is no encoding. Try cp1252, cp1250, cp1251 or shift_jis") from None
+    return name
+
+
 def parse(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> argparse.Namespace:
     """An empty argument, as from a shell variable that is not set, must not pass for the default."""
     args = parser.parse_args(argv)

@@ -1,16 +1,14 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
-import csv
-import io
 import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+import unicodedata
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from plumbing import sheet
 from plumbing.console import InputError
 
 MAX_FILE_BYTES = 200_000_000
@@ -55,6 +53,17 @@ def read_lines(path: str | Path, encoding: str = "") -> list[str]:
     return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []
 
 
+def tidy(text: str) -> str:
+    """One spelling for what looks the same: composed accents, single spaces, and nothing invisible."""
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", text)).split())
+
+
+@lru_cache(maxsize=4096)
+def attribute_name(header: str) -> str:
+    """ "Birth Date", "birth_date" and "birthDate" are all "birth date". "pH" and "kWh" stay one word."""
+    return tidy(re.sub("[_-]|(?<=[a-z]{2})(?=[A-Z])", " ", header).lower())
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(read_text(path))
@@ -93,10 +102,3 @@ def write_text(path: Path, text: str, overwrite: bool = True) -> None:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
     finally:
         partial.unlink(missing_ok=True)
-
-
-def write_csv(path: Path, rows: Iterable[Sequence[str]], separator: str) -> None:
-    """A new file for a spreadsheet. Excel needs the byte-order mark to take it for UTF-8."""
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator).writerows([sheet.as_text(cell, separator) for cell in row] for row in rows)
-    write_text(path, "\ufeff" + text.getvalue(), overwrite=False)

@@ -29,9 +29,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import gpt2_loader
 import train
-from additions.caution import veto
+from additions.word_scores import veto
 from data import Example, collate
-from experiment import checkpoint, corpus, curriculum, curves, recipes, systems
+from experiment import batches, checkpoint, corpus, curves, decoding, recipes, systems
 from experiment.run import Run
 from model import NEVER, Output
 from plumbing import hardware, weights
@@ -59,7 +59,7 @@ def decode_to_length(run: Run, examples: Sequence[Example], tokens: int) -> list
         log_p[..., run.tokenizer.eot_token] = NEVER
         return log_p
 
-    batch, policies = collate(examples).to(run.device), [run.policy(example) for example in examples]
+    batch, policies = collate(examples).to(run.device), [decoding.policy(run, example) for example in examples]
     with hardware.mixed_precision(run.device):
         return beam_search(run.model.eval(), batch, policies, run.settings.beams, tokens, endless)
 
@@ -68,7 +68,7 @@ def decode_to_length(run: Run, examples: Sequence[Example], tokens: int) -> list
 
 
 class _Ours:
-    def __init__(self, run: Run, batches: curriculum.Batches, device: torch.device) -> None:
+    def __init__(self, run: Run, batches: batches.Batches, device: torch.device) -> None:
         self.run, self._steps = run, train.steps(run.model.to(device), batches, run.settings)
 
     def train_step(self) -> None:
@@ -82,7 +82,7 @@ class _Ours:
 class _Transformers:
     """Mixed precision, fused AdamW, a frozen embedding, no dropout, batches padded to their longest."""
 
-    def __init__(self, run: Run, batches: curriculum.Batches, device: torch.device, folder: Path) -> None:
+    def __init__(self, run: Run, batches: batches.Batches, device: torch.device, folder: Path) -> None:
         import transformers
 
         transformers.logging.set_verbosity_error()
@@ -132,8 +132,10 @@ def _contender(name: str, args: argparse.Namespace, device: torch.device) -> Cal
     if name == "transformers":
         settings = replace(settings, recase=False, natural=False, shorten=False, frozen_layers=0)
     run = systems.new_run(settings, pairs, gpt2, tokenizer)
-    tables = sorted((run.encode(case.table) for case in data.test[: args.tables]), key=lambda e: len(e.context))
-    batches = curriculum.batches([run.encode(*pair) for pair in pairs], settings)
+    tables = sorted(
+        (batches.encode(run, case.table) for case in data.test[: args.tables]), key=lambda e: len(e.context)
+    )
+    batches = batches.batches([batches.encode(run, *pair) for pair in pairs], settings)
     batches = list(islice(cycle(batches), 1 + args.rounds * args.steps))
     folder = weights.locate(args.gpt2)
     contender = _Ours(run, batches, device) if name == "ours" else _Transformers(run, batches, device, folder)
@@ -213,7 +215,7 @@ def _counts(args: argparse.Namespace, device: torch.device) -> dict[str, float]:
     run, data = checkpoint.load(args.counts, device), corpus.find("humans", args.data)
     tables, profile = [case.table for case in data.test[: args.tables]], cProfile.Profile()
     profile.runcall(run.describe, tables)
-    batches = list(islice(cycle(curriculum.of_pairs(run, data.train[: run.source.shots])), 21))
+    batches = list(islice(cycle(batches.of_pairs(run, data.train[: run.source.shots])), 21))
     updates = train.steps(run.model, batches, run.settings)
     next(updates)  # which makes the optimiser's state
     with Waits() as waits, Operations() as operations:

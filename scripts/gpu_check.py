@@ -34,7 +34,7 @@ import tiny
 import train
 from benchmark import decode_to_length, timed
 from data import MAX_CONTEXT, MAX_SENTENCE, Batch, Pair, collate
-from experiment import checkpoint, corpus, recipes, systems
+from experiment import batches, checkpoint, corpus, decoding, recipes, systems
 from experiment.run import Run
 from gpt2 import GPT2, GPT2Config
 from model import CopyModel
@@ -134,7 +134,7 @@ def _system(name: str, device: torch.device, is_tiny: bool, figures: Record) -> 
     for weight in run.model.parameters():
         if not weight.any():  # a layer left at zero would hide all that lies before it
             torch.nn.init.normal_(weight, std=0.02)
-    examples = [run.encode(*pair) for pair in pairs]
+    examples = [batches.encode(run, *pair) for pair in pairs]
     with _in("float32"):
         expected = compute(copy.deepcopy(run.model), collate(examples))
 
@@ -158,7 +158,7 @@ def _default_run(device: torch.device, is_tiny: bool, figures: Record) -> None:
     run.model.to(device)
     losses: list[float] = []
     figures["train_seconds"] = timed(lambda: losses.extend(train.fit(run, pairs)["words"]), device)
-    figures["describe_seconds"] = timed(lambda: run.describe(tables), device)
+    figures["describe_seconds"] = timed(lambda: decoding.describe(run, tables), device)
     first, last = losses[0], fmean(losses[-5:])
     figures |= {"updates": len(losses), "word_loss": [first, last], "tables": len(tables)} | _peak("peak_gb", device)
     _require(last < (first if is_tiny else 0.75 * first), "training did not lower the loss enough")
@@ -169,7 +169,7 @@ def _default_run(device: torch.device, is_tiny: bool, figures: Record) -> None:
     for key, weight in run.model.state_dict().items():
         _require(torch.equal(weight.cpu(), saved[key]), f"{key} changed on its way to the CPU")
     with _in("float32"):
-        here, there = run.describe(tables[:8]), opened.describe(tables[:8])
+        here, there = decoding.describe(run, tables[:8]), decoding.describe(opened, tables[:8])
     figures["sentences_that_differ"] = [pair for pair in zip(here, there, strict=True) if pair[0] != pair[1]]
     # Rounding may decide a near tie between two beams, but hardly twice in eight tables.
     _require(len(figures["sentences_that_differ"]) <= len(here) // 8, "in float32, the CPU writes other sentences")
@@ -185,7 +185,7 @@ def _largest_batches(device: torch.device, is_tiny: bool, figures: Record) -> No
 
     run = _new_run("switch-gpt2", corpus.from_practice("humans").train[:4], is_tiny)  # with beams and the veto
     run.model.to(device)
-    examples = [run.encode(pairs[0].table)] * (2 if is_tiny else run._at_once())
+    examples = [batches.encode(run, pairs[0].table)] * (2 if is_tiny else run._at_once())
     longest = max(map(len, decode_to_length(run, examples, MAX_SENTENCE)))
     figures |= {"tables": len(examples), "beams": run.settings.beams, "veto": run.settings.veto}
     figures |= {"tokens": [len(examples[0].context), longest]} | _peak("search_peak_gb", device)

@@ -18,8 +18,9 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from experiment import checkpoint, corpus, facts, scoring
+from experiment import checkpoint, corpus, decoding, facts, scoring
 from experiment.corpus import Case, Source
+from own_tables import check
 from plumbing import hardware
 from plumbing.console import InputError, command, positive, progress
 
@@ -79,9 +80,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         run = checkpoint.load(args.run, device)
         if args.caution is not None:
             run.settings = replace(run.settings, caution=args.caution)
-        reviews = run.review([case.table for case in cases])
+        tables = [case.table for case in cases]
+        reviews = check.review(run, tables, decoding.write(run, tables))
         sentences = [review.sentence for review in reviews]
-        cases = scoring.styled(run, cases)
+        cases = scoring.normalised(run, cases)
         verdicts = _verdicts(cases, sentences, args.judge, device)
         result: scoring.Scores = {
             "not_entailed": 100 * sum(entailment < 0.5 for _, entailment in verdicts) / len(cases),
@@ -89,7 +91,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             "split": args.split,
         }
         result |= scoring.overlap(sentences, [case.references for case in cases])
-        result |= facts.count(cases, [[sentence] for sentence in sentences], run.style.free)
+        result |= facts.count(cases, [[sentence] for sentence in sentences], run.normaliser.free)
         if args.each:
             result["each"] = [[*review, *verdict] for review, verdict in zip(reviews, verdicts, strict=True)]
         print(json.dumps(result))

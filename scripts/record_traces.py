@@ -21,7 +21,7 @@ sys.path[:0] = [str(ROOT), str(ROOT / "notebooks")]
 
 import plots
 from data import collate
-from experiment import checkpoint, corpus, facts
+from experiment import batches, checkpoint, corpus, decoding, facts
 from experiment.corpus import Case
 from experiment.run import Run
 from lesson import recorded, trace_experiments, turn_the_dial
@@ -32,7 +32,7 @@ from plumbing.files import write_text
 def _ablations(run: Run) -> Iterator[tuple[str, Run]]:
     """Nothing is trained again after a part is taken out."""
     yield "whole model", run
-    yield "switch held shut", run.forced(0.0)
+    yield "switch held shut", decoding.forced(run, 0.0)
 
     model: Any = deepcopy(run.model)
     for weight in [*model.attention.W_s.parameters(), *model.attention.W_q.parameters()]:
@@ -50,7 +50,7 @@ def _read_gold(run: Run, cases: Sequence[Case]) -> dict[str, float]:
     """Along the gold sentences: -log P of their tokens, and how often the pointer's first choice is the token."""
     matched, other, pointed = [], [], []
     for table, references in cases:
-        batch = collate([run.encode(table, references[0])])
+        batch = collate([batches.encode(run, table, references[0])])
         output = run.model.eval()(batch)
         surprise = -output.log_p(batch.targets[..., None]).squeeze(-1)
         matched.append(surprise[batch.matched])
@@ -63,7 +63,7 @@ def _read_gold(run: Run, cases: Sequence[Case]) -> dict[str, float]:
 def _measure(run: Run, cases: Sequence[Case]) -> dict[str, dict[str, float]]:
     tables, written, scores = [case.table for case in cases], {}, {}
     for name, ablated in _ablations(run):
-        written[name] = ablated.describe(tables)
+        written[name] = decoding.describe(ablated, tables)
         same = [ours for ours, whole in zip(written[name], written["whole model"], strict=True) if ours == whole]
         names = [table for table, text in zip(tables, written[name], strict=True) if facts.has_name(table, text)]
         scores[name] = _read_gold(ablated, cases) | {"same_sentence": len(same), "name_exact": len(names)}
@@ -82,7 +82,7 @@ def _record(folder: Path, data: str | None, tables: int) -> dict[str, Any]:
         "traces": {name: asdict(trace) for name, trace in trace_experiments(run).items()},
         "dial": turn_the_dial(run),
         "pairs": len(pairs),
-        "guessing": sum(bool(run.guesses(*pair)) for pair in pairs),
+        "guessing": sum(bool(decoding.unsupported_words(run, *pair)) for pair in pairs),
         "tables": len(cases),
         "ablation": _measure(run, cases),
     }

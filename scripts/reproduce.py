@@ -21,14 +21,13 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 import gpt2_loader
 import train
-from experiment import checkpoint, corpus, curves, practice, published, recipes, scoring
+from experiment import checkpoint, corpus, decoding, practice, published, recipes, scoring
 from experiment.corpus import Corpus
 from plumbing import hardware
 from plumbing.console import InputError, command, note, positive
@@ -171,8 +170,7 @@ def _train(described: Record, folder: Path, args: argparse.Namespace) -> Record:
 
     start = time.monotonic()
     # The validation loss takes time, changes no weight and is in no record, so only a run that is kept has it.
-    with patch.object(curves, "VALID_PAIRS", curves.VALID_PAIRS if args.keep else 0):
-        train.main([*argv, f"--out={folder}"])
+    train.main([*argv, f"--out={folder}"], valid_size=50 if args.keep else 0)
     seconds = round(time.monotonic() - start)
 
     scores, run = read_json(folder / "scores.json"), checkpoint.read(folder)
@@ -180,7 +178,7 @@ def _train(described: Record, folder: Path, args: argparse.Namespace) -> Record:
     record |= {key: scores[key] for key in _SCORES}
     record |= {"seconds": seconds, "hardware": hardware.summary(hardware.choose_device(args.device))}
     if record["domain"] == "humans" and record["shots"] <= 100 and not mechanism:  # its subject is our 155th pair
-        record["table_2"] = checkpoint.load(folder).describe([practice.TABLE_2])[0]
+        record["table_2"] = decoding.describe(checkpoint.load(folder), [practice.TABLE_2])[0]
     return record
 
 
@@ -194,7 +192,7 @@ def _switch_file(described: Record) -> Path:
 def _against_switch(folder: Path, switch_file: Path, data: Corpus) -> Record:
     """The difference in BLEU, and its paired 95% interval."""
     ours, theirs = read_lines(folder / "predictions.txt"), read_lines(switch_file)
-    cases = scoring.styled(checkpoint.read(folder), data.test[: len(ours)])
+    cases = scoring.normalised(checkpoint.read(folder), data.test[: len(ours)])
     return scoring.compare(ours, theirs, [case.references for case in cases], "switch")
 
 

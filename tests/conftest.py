@@ -13,7 +13,7 @@ import torch
 
 import gpt2_loader
 import tiny
-from experiment import checkpoint, practice
+from experiment import batches, checkpoint, practice
 from plumbing import download, weights
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # or huggingface_hub would call its own server
@@ -154,7 +154,7 @@ def random_run():
             if weight.requires_grad:
                 weight.data += 0.1 * torch.randn_like(weight)
         run.model.eval()
-        return run, [run.encode(*pair) for pair in pairs]
+        return run, [batches.encode(run, *pair) for pair in pairs]
 
     return make
 

@@ -1,4 +1,4 @@
-"""Prices, silence, short pairs and the veto, on pairs small enough to work by hand."""
+"""WordScores, silence, short pairs and the veto, on pairs small enough to work by hand."""
 
 import json
 import math
@@ -13,24 +13,34 @@ import torch
 import gpt2_loader
 import tiny
 import train
-from additions import caution, habits, punctuation, quoting, short_pairs, style, terms
-from additions.caution import Prices
-from additions.habits import Habits
+from additions import (
+    corpus_statistics,
+    field_dropping,
+    mention_rates,
+    normalisation,
+    product_of_experts,
+    punctuation,
+    reference_cleaning,
+    terms,
+    word_scores,
+)
+from additions.corpus_statistics import CorpusStatistics
+from additions.word_scores import WordScores
 from data import Pair
-from experiment import checkpoint, corpus, curriculum, recipes, systems
+from experiment import batches, checkpoint, corpus, decoding, recipes, systems
 from experiment.corpus import Source
 from model import Output
 
 PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
 NAMES = "Al Bo Cy Di Ed Fay Gus Hal Ivy Jo Kit Lu".split()
 TABLE = {"name": "Ann Lee", "title": "Ann Lee", "home": "Italy", "club": "Persipura", "goals": "12", "bats": "left"}
-HABITS = Habits(
+HABITS = CorpusStatistics(
     {"name": 0.9, "home": 0.15, "goals": 0.01, "bats": 0.02}, {}, {"bats:": ["baseball"]}, ["known", "better"]
 )
 
 
 def learn(pairs, **options):
-    return habits.learn(pairs, tiny.tokenizer(), tiny.gpt2().wte.weight.detach(), **options)
+    return corpus_statistics.learn(pairs, tiny.tokenizer(), tiny.gpt2().wte.weight.detach(), **options)
 
 
 def shop():
@@ -62,23 +72,23 @@ def shop():
     ],
 )
 def test_prices_by_hand(real_tokenizer, word, times, price):
-    prices = Prices(TABLE, HABITS, real_tokenizer, reward=1.0, caution=7 / caution._COST)
+    prices = WordScores(TABLE, HABITS, real_tokenizer, reward=1.0, caution=7 / word_scores._COST)
     assert prices.of(word, times) == pytest.approx(price)
 
 
 def test_another_name_is_free_and_the_same_name_is_not(real_tokenizer):
-    prices = Prices({"name": "Jim Day", "full name": "James Day", "title": "Jim Day"}, HABITS, real_tokenizer)
-    assert prices.guesses("James Day, better known as Jim Day") == {}
-    assert prices.guesses("Jim Day, better known as Jim Day") == {"jim": "said again"}
+    prices = WordScores({"name": "Jim Day", "full name": "James Day", "title": "Jim Day"}, HABITS, real_tokenizer)
+    assert prices.unsupported("James Day, better known as Jim Day") == {}
+    assert prices.unsupported("Jim Day, better known as Jim Day") == {"jim": "said again"}
 
 
 def test_a_word_is_not_charged_on_its_way_to_a_free_one(real_tokenizer):
     run = replace(tiny.untrained(shots=1)[0], tokenizer=real_tokenizer, habits=HABITS)
     run.settings = replace(run.settings, constrain=True, caution=1.0)
-    rules = run.policy(run.encode({"club": "Pura"}))
+    rules = decoding.policy(run, batches.encode(run, {"club": "Pura"}))
     first, *rest = real_tokenizer.encode_ordinary(" Pura")
     assert rest and rules.bonus([], first) == 0
-    assert rules.bonus([first], real_tokenizer.eot_token) == -caution._COST
+    assert rules.bonus([first], real_tokenizer.eot_token) == -word_scores._COST
 
 
 def test_a_value_that_comes_after_a_preposition_is_a_guess_elsewhere():
@@ -87,15 +97,19 @@ def test_a_value_that_comes_after_a_preposition_is_a_guess_elsewhere():
         for name, lead in zip(NAMES, ["in", "from"] * 6, strict=True)
     ]
     learned = learn(pairs)
-    assert learned.leads == {"home": ["from", "in"]}
-    prices = Prices({"name": "Al", "home": "Rugby, England"}, learned, tiny.tokenizer())
-    assert not prices.guesses("Al sings in Rugby, England")
-    assert prices.guesses("Al sings at Rugby") == {"rugby": "without its usual preposition"}
+    assert learned.preceding_words == {"home": ["from", "in"]}
+    prices = WordScores({"name": "Al", "home": "Rugby, England"}, learned, tiny.tokenizer())
+    assert not prices.unsupported("Al sings in Rugby, England")
+    assert prices.unsupported("Al sings at Rugby") == {"rugby": "without its usual preposition"}
 
 
 def test_a_usual_ending_is_free_and_the_name_of_an_attribute_must_be_a_word(real_tokenizer):
-    prices = Prices({"sport": "fencing", "formercoach": "Bo", "article": "Bo"}, HABITS, real_tokenizer)
-    assert [*prices.guesses("a fencer, fencqer, sport, formercoach, artist")] == ["fencqer", "formercoach", "artist"]
+    prices = WordScores({"sport": "fencing", "formercoach": "Bo", "article": "Bo"}, HABITS, real_tokenizer)
+    assert [*prices.unsupported("a fencer, fencqer, sport, formercoach, artist")] == [
+        "fencqer",
+        "formercoach",
+        "artist",
+    ]
 
 
 def test_how_often_an_attribute_is_quoted():
@@ -108,9 +122,9 @@ def test_a_word_of_two_cells_goes_to_the_one_that_is_quoted_elsewhere():
     """The year is always that of the release. Three times in four, the previous single has it too."""
     years = [(1960 + n, 1960 + n - (n % 4 == 0)) for n in range(40)]
     pairs = [Pair({"a": "Up", "prev": f"{b}", "released": f"May {a}"}, f"Up is of {a}.") for a, b in years]
-    rates = quoting.learn(pairs)
+    rates = mention_rates.learn(pairs)
     assert rates["released: year"] > 0.85 and rates["prev: year"] < 0.2 and rates["released"] < 0.05
-    assert quoting.sources(pairs[1].table, rates)["1961"] == "released"
+    assert mention_rates.sources(pairs[1].table, rates)["1961"] == "released"
 
 
 @pytest.mark.parametrize(
@@ -122,19 +136,19 @@ def test_a_word_of_two_cells_goes_to_the_one_that_is_quoted_elsewhere():
     ],
 )
 def test_a_date_is_never_cut_short(cell, read):
-    assert style.Style(shortened=["a"]).for_model({"a": cell}, "", tiny.tokenizer()) == ({"a": read}, "")
+    assert normalisation.Normaliser(shortened=["a"]).for_model({"a": cell}, "", tiny.tokenizer()) == ({"a": read}, "")
 
 
 def test_a_long_cell_earns_by_its_first_words_alone():
-    prices = Prices({"name": " ".join(NAMES)}, HABITS, tiny.tokenizer(), reward=1.0)
+    prices = WordScores({"name": " ".join(NAMES)}, HABITS, tiny.tokenizer(), reward=1.0)
     assert [prices.of(name.lower()) for name in NAMES] == [1] * 8 + [0] * 4
 
 
 def test_the_reward_is_learned_from_how_much_the_sentences_guess():
     """Each sentence earns by its name alone, and every other one has a guess, which costs 3."""
     pairs = [Pair({"name": name}, f"{name} is {'a poet' if n % 2 else 'it'}.") for n, name in enumerate(NAMES)]
-    assert caution.fair_reward(pairs, HABITS, tiny.tokenizer()) == 1.5
-    assert Prices({"name": "Al"}, replace(HABITS, reward=1.5), tiny.tokenizer(), reward=2).of("al") == 3
+    assert word_scores.fair_reward(pairs, HABITS, tiny.tokenizer()) == 1.5
+    assert WordScores({"name": "Al"}, replace(HABITS, reward=1.5), tiny.tokenizer(), reward=2).of("al") == 3
 
 
 def test_a_licence_must_beat_chance_and_not_be_explained_by_a_surer_one():
@@ -146,18 +160,20 @@ def test_a_licence_must_beat_chance_and_not_be_explained_by_a_surer_one():
 
 
 def test_the_binomial_tail_against_its_sum():
-    assert habits._tail(7, 9, 0.3) == pytest.approx(sum(math.comb(9, i) * 0.3**i * 0.7 ** (9 - i) for i in (7, 8, 9)))
+    assert corpus_statistics._tail(7, 9, 0.3) == pytest.approx(
+        sum(math.comb(9, i) * 0.3**i * 0.7 ** (9 - i) for i in (7, 8, 9))
+    )
 
 
 def test_a_word_that_leads_up_to_an_attribute_needs_it():
     pairs = [Pair({"name": name, "kg": "3"}, f"{name} weighs 3, and is lovely.") for name in NAMES]
-    full, bare = (Prices(table, learn(pairs), tiny.tokenizer()) for table in (pairs[0].table, {"name": "Al"}))
-    assert (full.guesses("Al weighs, lovely"), bare.guesses("Al weighs, lovely")) == ({}, {"weighs": "guessed"})
+    full, bare = (WordScores(table, learn(pairs), tiny.tokenizer()) for table in (pairs[0].table, {"name": "Al"}))
+    assert (full.unsupported("Al weighs, lovely"), bare.unsupported("Al weighs, lovely")) == ({}, {"weighs": "guessed"})
 
 
 def test_a_country_licenses_its_adjective_and_a_month_no_other_month(real_folder):
     gpt2, tokenizer = gpt2_loader.load(real_folder)
-    licences = habits.learn([], tokenizer, gpt2.wte.weight.detach()).licences
+    licences = corpus_statistics.learn([], tokenizer, gpt2.wte.weight.detach()).licences
     assert (licences["denmark"], licences["netherlands"]) == (["danish"], ["dutch"]) and "april" not in licences
 
 
@@ -175,7 +191,7 @@ def test_a_country_licenses_its_adjective_and_a_month_no_other_month(real_folder
 )
 def test_a_users_own_phrasing_is_free_if_the_table_has_what_it_needs(real_tokenizer, cells, phrase, guesses):
     run = replace(shop()[0], tokenizer=real_tokenizer)
-    assert [*run.guesses({"name": "Brumo"} | cells, f"The Brumo {phrase}.")] == guesses.split()
+    assert [*decoding.unsupported_words(run, {"name": "Brumo"} | cells, f"The Brumo {phrase}.")] == guesses.split()
 
 
 @pytest.mark.parametrize(
@@ -200,13 +216,13 @@ def test_a_users_own_phrasing_is_free_if_the_table_has_what_it_needs(real_tokeni
     ],
 )
 def test_silence(real_tokenizer, sentence, silent):
-    prices = Prices(TABLE | {"job": "poet"}, replace(HABITS, phrasing=["draws"]), real_tokenizer)
-    assert caution.silence(sentence, prices) == (silent or sentence)
+    prices = WordScores(TABLE | {"job": "poet"}, replace(HABITS, phrasing=["draws"]), real_tokenizer)
+    assert reference_cleaning.clean(sentence, prices) == (silent or sentence)
 
 
 def test_each_epoch_shows_every_pair_once_and_half_of_them_silent():
     settings = replace(recipes.choose(), epochs=2, batch_size=400)
-    first, second = curriculum.batches(range(1, 401), settings, silent=range(-1, -401, -1))
+    first, second = batches.batches(range(1, 401), settings, silent=range(-1, -401, -1))
     assert sorted(map(abs, first)) == sorted(map(abs, second)) == list(range(1, 401))
     assert 170 < sum(n < 0 for n in first) < 230 and sorted(first) != sorted(second)
 
@@ -235,21 +251,21 @@ def test_the_veto_by_hand():
     one = torch.ones(1, 1, 1)
     output = Output(torch.tensor([[0]]), one, one, one, torch.zeros(1, 1), torch.tensor([[[0.1, 0.9]]]).log())
     means = torch.tensor([math.sqrt(0.55 * 0.1), math.sqrt(0.45 * 0.9)])
-    torch.testing.assert_close(caution.veto(output).exp().flatten(), means / means.sum())
+    torch.testing.assert_close(product_of_experts.distribution(output).exp().flatten(), means / means.sum())
 
 
 def test_the_veto_reaches_the_search_unless_the_switch_is_forced(trained):
     table = corpus.from_practice("humans").test[0].table
     vetoing = replace(trained, settings=replace(trained.settings, veto=True))
-    assert vetoing.describe([table]) != trained.describe([table])  # the tiny generator can spell no name
-    assert vetoing.forced(0.5).describe([table]) == trained.forced(0.5).describe([table])
+    assert vetoing.describe([table]) != decoding.describe(trained, [table])  # the tiny generator can spell no name
+    assert vetoing.forced(0.5).describe([table]) == decoding.forced(trained, 0.5).describe([table])
 
 
 @pytest.mark.parametrize(("dial", "earned", "paid"), [(0, 2.21, 0), (0.5, 1.755, -1.5), (1, 1.3, -3), (2, 1.3, -6)])
 def test_the_dial_sets_the_prices_that_the_search_gets(trained, dial, earned, paid):
     settings = replace(recipes.choose(), caution=dial, reward=1.3)
-    run = replace(trained, settings=settings, habits=replace(trained.habits, reward=1.0))
-    rules = run.policy(run.encode({"name": "poet"}))
+    run = replace(trained, settings=settings, habits=replace(trained.statistics, reward=1.0))
+    rules = decoding.policy(run, batches.encode(run, {"name": "poet"}))
     words = [run.tokenizer.encode_single_token(word) for word in (" poet", " chemist")]
     assert [rules.bonus([], word) for word in words] == pytest.approx([earned, paid])
     assert rules.top_bonus == pytest.approx(earned)
@@ -261,7 +277,7 @@ def test_silence_and_prices_together_stop_a_model_guessing():
     pairs = [Pair({name: cell for name, cell in table.items() if name != "birth place"}, text) for table, text in pairs]
     run = systems.new_run(run.settings, pairs, tiny.gpt2(), run.tokenizer)
     train.fit(run, pairs)
-    sentences = run.describe([table for table, _ in pairs[:12]])
+    sentences = decoding.describe(run, [table for table, _ in pairs[:12]])
     nationality = "indonesian|italian|brazilian|kenyan|french|japanese|canadian|norwegian"
     assert all(re.search(nationality, text) for _, text in pairs)
     assert not any(re.search(nationality, text) for text in sentences)
@@ -269,25 +285,28 @@ def test_silence_and_prices_together_stop_a_model_guessing():
 
 
 def test_the_month_of_an_iso_date_is_the_tables(trained):
-    run = replace(trained, style=replace(trained.style, spelled_dates=True))
+    run = replace(trained, style=replace(trained.normaliser, spelled_dates=True))
     table = {"name": "bo", "birth date": "2023-09-11"}
-    assert [run.guesses(table, f"bo of {month}") for month in ("september", "october")] == [{}, {"october": "guessed"}]
+    assert [decoding.unsupported_words(run, table, f"bo of {month}") for month in ("september", "october")] == [
+        {},
+        {"october": "guessed"},
+    ]
 
 
 def test_what_was_learned_is_saved_and_checked(trained, run_folder, refused):
-    assert checkpoint.load(run_folder).habits == trained.habits != Habits()
+    assert checkpoint.load(run_folder).statistics == trained.statistics != CorpusStatistics()
     checkpoint.save(trained, "run")
     config = json.loads(Path("run/config.json").read_text())
     config["habits"]["licences"]["name:"] = [3]
     Path("run/config.json").write_text(json.dumps(config))
-    with pytest.raises(ValueError, match="habits.licences is of the wrong type"):
+    with pytest.raises(ValueError, match="habits.association_rules is of the wrong type"):
         checkpoint.load("run")
 
 
 @pytest.mark.parametrize(("release", "name", "guesses"), [("release-2", "default", ["qux"]), ("release", "gpt2", [])])
 def test_an_old_run_judges_by_the_words_that_it_kept(release, name, guesses):
     run = checkpoint.load(Path(__file__).parent / "fixtures" / release / name)
-    assert [*run.guesses({"name": "bo"}, "bo is a qux who plays .")] == guesses
+    assert [*decoding.unsupported_words(run, {"name": "bo"}, "bo is a qux who plays .")] == guesses
 
 
 # ---- Short pairs, and debris ----
@@ -314,21 +333,25 @@ WHIRLO = {"name": "Whirlo", "colour": "red", "kind": "oven", "brand": "Korv", "p
 )
 def test_the_short_sentences_by_hand(sentence, shorter):
     random = Random(0)
-    made = {pair.sentence for _ in range(200) if (pair := short_pairs.make(Pair(WHIRLO, sentence), Habits(), random))}
+    made = {
+        pair.sentence
+        for _ in range(200)
+        if (pair := field_dropping.make(Pair(WHIRLO, sentence), CorpusStatistics(), random))
+    }
     assert len(made) == len(shorter) and all(any(text.endswith(end) for text in made) for end in shorter)
 
 
 def test_a_cell_that_may_support_a_word_is_never_taken_out():
     table = {"name": "Al", "home": "Italy", "bats": "left", "throws": "right", "club": "Rimo", "height": "2"}
-    known = replace(HABITS, licences={"bats:": ["pitcher"], "throws:": ["pitcher"]})
-    made = [short_pairs.make(Pair(table, "Al is an Italian pitcher."), known, Random(seed)) for seed in range(30)]
+    known = replace(HABITS, association_rules={"bats:": ["pitcher"], "throws:": ["pitcher"]})
+    made = [field_dropping.make(Pair(table, "Al is an Italian pitcher."), known, Random(seed)) for seed in range(30)]
     assert set.intersection(*(set(pair.table) for pair in made if pair)) == {"name", "home", "bats", "throws"}
 
 
 def test_a_short_pair_says_only_what_its_table_has_and_adds_no_step():
     run, pairs = shop()
-    made = curriculum.of_pairs(run, pairs)
-    plain = curriculum.of_pairs(replace(run, settings=replace(run.settings, short_pairs=0.0)), pairs)
+    made = batches.of_pairs(run, pairs)
+    plain = batches.of_pairs(replace(run, settings=replace(run.settings, short_pairs=0.0)), pairs)
     assert [batch[:4] for batch in made] == plain
     short = [example for batch in made for example in batch[4:]]
     held = {word for table, _ in pairs for name in ("brand", "price") for word in terms.texts(table.get(name, ""))}
@@ -351,4 +374,4 @@ def test_the_model_is_taught_no_debris(written, mended):
     assert punctuation.mend(written) == mended
     pairs = [Pair({"name": "al"}, written)]
     run = systems.new_run(replace(recipes.choose(layers=1), caution=0, epochs=1), pairs, tiny.gpt2(), tiny.tokenizer())
-    assert curriculum.of_pairs(run, pairs)[0][0] == run.encode({"name": "al"}, mended)
+    assert batches.of_pairs(run, pairs)[0][0] == batches.encode(run, {"name": "al"}, mended)

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import tiny
-from additions import check, quoting
+from additions import check, mention_rates
 from data import Pair
-from experiment import corpus, explain, recipes, systems
+from experiment import corpus, decoding, explain, recipes, systems
 from experiment.corpus import Source
 from generate import Describer
 
@@ -53,8 +53,8 @@ def test_any_sentence_is_checked(shop, cells, sentence, reasons):
 
 
 def test_a_word_of_the_table_is_never_called_a_guess(trained):
-    habits = replace(trained.habits, quoted=trained.habits.quoted | {"caption": 0.01})
-    run = replace(trained, habits=habits, style=replace(trained.style, shortened=["caption"]))
+    habits = replace(trained.statistics, quoted=trained.statistics.mention_rates | {"caption": 0.01})
+    run = replace(trained, habits=habits, style=replace(trained.normaliser, shortened=["caption"]))
     table = {"name": "kalo", "caption": "one two three qux"}
     assert run.check(table, "kalo is a qux zork .") == "from a seldom quoted cell: qux; guessed: zork"
     steps = explain.trace(run, table, "kalo is a qux .").steps
@@ -78,7 +78,7 @@ def test_a_review_adds_what_the_model_was_unsure_of(trained, monkeypatch):
         monkeypatch.setattr(check, "UNSURE", threshold)
         reviewed = trained.review(tables)
         assert ("unsure of: " in reviewed[0].check) == unsure
-    assert [sentence for sentence, _ in reviewed] == trained.describe(tables)
+    assert [sentence for sentence, _ in reviewed] == decoding.describe(trained, tables)
     assert ["table cut" in reasons for _, reasons in reviewed] == [False, True]
 
 
@@ -86,13 +86,13 @@ def test_columns_are_alike_if_they_share_values_and_are_no_echo():
     tables = [{"name": f"x{n}", "title": f"y{n}", "home": f"{n % 4}", "away": f"{n % 3}"} for n in range(12)]
     tables = [table | {"copy": table["title"], "crowd": f"{n + 90}"} for n, table in enumerate(tables)]
     pairs = [Pair(table, " ".join(table.values())) for table in tables]
-    assert check.alike(pairs, quoting.learn(pairs)) == [["home", "away"]]
+    assert check.alike(pairs, mention_rates.learn(pairs)) == [["home", "away"]]
 
 
 @pytest.mark.parametrize(("order", "flagged"), [(sorted, True), (list, False)])
 def test_cells_could_be_swapped_if_the_sentence_stays_the_same(trained, order, flagged, monkeypatch):
     """One writer gives the two cells in order of size, and the other as the table has them."""
-    run = replace(trained, habits=replace(trained.habits, alike=[["home", "away"]]))
+    run = replace(trained, habits=replace(trained.statistics, alike=[["home", "away"]]))
     sentence = lambda table: " bo " + " ".join(order([table["home"], table["away"]]))  # noqa: E731
     monkeypatch.setattr(run, "_write", lambda tables: [run.tokenizer.encode_ordinary(sentence(t)) for t in tables])
     (reviewed,) = run.review([{"name": "bo", "home": "3", "away": "1"}])

@@ -25,7 +25,7 @@ import evaluate
 import generate
 import tiny
 import train
-from experiment import checkpoint, corpus, practice, scoring
+from experiment import checkpoint, corpus, decoding, practice, scoring
 from experiment.run import Reviewed, Run
 from gpt2 import GPT2
 from search import beam_search
@@ -50,7 +50,7 @@ def call(capsys):
 def quick(tiny_folder, data_folder, monkeypatch):
     """The flags of a short run. So poorly trained, it would not end its sentences, and they are cut."""
     monkeypatch.setenv("FEWSHOT_NLG_DATA", str(data_folder))
-    monkeypatch.setattr("experiment.run.beam_search", partial(beam_search, max_tokens=8))
+    monkeypatch.setattr("experiment.decoding.beam_search", partial(beam_search, max_tokens=8))
     return "--gpt2", tiny_folder, "--epochs", 1, "--shots", 8, "--test-size", 3, "--device", "cpu"
 
 
@@ -394,7 +394,7 @@ def test_a_run_is_loaded_once_and_asked_many_times(run_folder):
     expected = generate.describe(run_folder, tables)
     loaded = generate.load(shutil.copytree(run_folder, "run"), device="cpu")
     shutil.rmtree("run")
-    assert [loaded.describe([table])[0] for table in tables] == loaded.describe(tables) == expected
+    assert [decoding.describe(loaded, [table])[0] for table in tables] == decoding.describe(loaded, tables) == expected
     assert expected[0] != expected[1]
 
 
@@ -452,7 +452,7 @@ def test_scoring_tables_that_were_trained_on_says_how_many(call, tiny_folder, mo
 
 
 def test_parent_sets_punctuation_apart_in_a_users_text(trained, monkeypatch):
-    run = replace(trained, style=replace(trained.style, lower=False, tokenised=False))
+    run = replace(trained, style=replace(trained.normaliser, lower=False, tokenised=False))
     monkeypatch.setattr(Run, "describe", lambda run, tables: ["Fenn Mug weighs 0.2 kg."])
     case = corpus.Case({"name": "Fenn Mug", "weight": "0.2 kg"}, ["Fenn Mug weighs 0.2 kg, they say."])
     scores, _ = scoring.score(run, corpus.Corpus("pairs", "", "", [], [], [case]))
@@ -462,7 +462,7 @@ def test_parent_sets_punctuation_apart_in_a_users_text(trained, monkeypatch):
 
 
 def test_runs_of_different_styles_are_not_compared(refused, trained, run_folder):
-    checkpoint.save(replace(trained, style=replace(trained.style, lower=False)), "cased")
+    checkpoint.save(replace(trained, style=replace(trained.normaliser, lower=False)), "cased")
     assert "different styles" in refused(evaluate.main, run_folder, "--against", "cased", "--test-size", 2)
     assert "different styles" in refused(evaluate.main, "cased", "--against", run_folder, "--test-size", 2)
 

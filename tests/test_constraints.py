@@ -13,15 +13,15 @@ import torch
 
 import tiny
 import train
-from additions import answers, style, terms
-from additions.caution import Prices
-from additions.constraints import Rules
-from additions.habits import Habits
+from additions import normalisation, terms, yes_no
+from additions.constraints import Constraints
+from additions.corpus_statistics import CorpusStatistics
+from additions.word_scores import WordScores
 from data import Pair, collate
-from experiment import corpus, facts, recipes, systems
+from experiment import batches, corpus, decoding, facts, recipes, systems
 from experiment.corpus import Case, Source
 from experiment.run import Run
-from plumbing.tables.rows import clean_all
+from own_tables.rows import clean_all
 from search import Policy, beam_search
 
 NUMBERS = ["1,000", "2,200", "1,200.50", "1", "10", "100", "07", "7", "0", "0.2", "1944", "19", "KX-051m", "3:45"]
@@ -37,7 +37,7 @@ def numbers(text):
 def can_write(sentence, table, tokenizer, free=()):
     """Token by token, as the search would ask."""
     table = dict(cell.split(": ") for cell in table.strip(" ;").split("; "))
-    rules, ids = Rules(table, free, tokenizer), [*tokenizer.encode_ordinary(" " + sentence), tokenizer.eot_token]
+    rules, ids = Constraints(table, free, tokenizer), [*tokenizer.encode_ordinary(" " + sentence), tokenizer.eot_token]
     return all(rules.next_tokens(ids[:t], [token], 1) == [token] for t, token in enumerate(ids))
 
 
@@ -86,7 +86,7 @@ def test_what_may_be_written(real_tokenizer, table, sentence, allowed):
 
 def test_a_number_that_sentences_often_add_stays_allowed(real_tokenizer):
     pairs = [Pair({"stars": str(1 + i % 4)}, f"It has {1 + i % 4} out of 5.") for i in range(20)]
-    free = style.learn([*pairs, Pair({"stars": "2"}, "It opened in 1990.")]).free
+    free = normalisation.learn([*pairs, Pair({"stars": "2"}, "It opened in 1990.")]).free
     assert free == ["5"]
     assert can_write("It has 5 out of 5.", "stars: 5", real_tokenizer, free)
     assert not can_write("It has 4 out of 5.", "stars: 4", real_tokenizer)
@@ -99,7 +99,7 @@ def test_a_walk_that_proposes_only_digits_never_meets_a_dead_end(real_tokenizer,
     begun = 0
     for _ in range(60):
         table = " or ".join(random.choices(NUMBERS, k=3))
-        rules, ids = Rules({"a": table}, [], real_tokenizer), []
+        rules, ids = Constraints({"a": table}, [], real_tokenizer), []
         while ids[-1:] != [real_tokenizer.eot_token]:
             ids += [rules.next_tokens(ids, random.sample(pieces, 3), 1)[0]]  # a dead end has no [0]
         said = numbers(real_tokenizer.decode(ids))
@@ -117,7 +117,7 @@ def test_a_model_that_loves_digits_says_only_its_tables_numbers(random_run, name
     run.model.generator.wte.weight.data[liked] *= 3
     tables = [{"name": "bo", "a": random.choice(NUMBERS), "b": random.choice(NUMBERS)} for _ in range(8)]
     held = [numbers("; ".join(table.values())) for table in tables]
-    examples = [run.encode(table) for table in tables]
+    examples = [batches.encode(run, table) for table in tables]
 
     def faults(rules, limit):
         found = beam_search(run.model, collate(examples), rules, beams, limit)
@@ -125,14 +125,14 @@ def test_a_model_that_loves_digits_says_only_its_tables_numbers(random_run, name
 
     assert faults([Policy(tokenizer.eot_token, 20)] * 8, 8) >= 4
     for limit in 1, 2, 3, 8:  # the limit must not break a number either
-        assert faults([run.policy(example) for example in examples], limit) == 0
+        assert faults([decoding.policy(run, example) for example in examples], limit) == 0
     for constrain in True, False:
         run.settings = replace(run.settings, constrain=constrain)
-        assert all(numbers(s) <= own for s, own in zip(run.describe(tables), held, strict=True)) == constrain
+        assert all(numbers(s) <= own for s, own in zip(decoding.describe(run, tables), held, strict=True)) == constrain
 
 
 def test_half_a_character_can_only_be_finished(real_tokenizer):
-    rules, end = Rules({"name": "小熊"}, [], real_tokenizer), real_tokenizer.eot_token
+    rules, end = Constraints({"name": "小熊"}, [], real_tokenizer), real_tokenizer.eot_token
     first, second, *_ = (real_tokenizer.encode_single_token(bytes([byte])) for byte in "熊".encode())
     (space,) = real_tokenizer.encode_ordinary(" is")
     assert rules.next_tokens([], [second, first], 1) == [first]
@@ -153,8 +153,8 @@ def test_half_a_character_can_only_be_finished(real_tokenizer):
 def test_a_sentences_bonuses_add_up_to_the_table_words_that_it_says(sentence, words):
     tokenizer = tiny.tokenizer()
     table = {"name": "kalo", "birth date": "09 june 1902", "job": "painter"}
-    prices = Prices(table, Habits(dict.fromkeys(table, 1.0)), tokenizer, reward=1.0, caution=0)
-    rules = Rules(table, [], tokenizer, prices)
+    prices = WordScores(table, CorpusStatistics(dict.fromkeys(table, 1.0)), tokenizer, reward=1.0, caution=0)
+    rules = Constraints(table, [], tokenizer, prices)
     ids = tokenizer.encode_ordinary(" " + sentence)
     assert sum(rules.bonus(ids[:t], token) for t, token in enumerate(ids)) == pytest.approx(1.7 * words)
 
@@ -165,8 +165,10 @@ def test_the_reward_makes_a_model_say_more_of_its_table(trained):
 
     def said(reward):
         run = replace(trained, settings=replace(trained.settings, constrain=True, beams=3, reward=reward))
-        run.habits = replace(run.habits, reward=1.0, quoted=run.habits.quoted | {"birth place": 1.0})
-        pairs = zip(tables, run.describe(tables), strict=True)
+        run.statistics = replace(
+            run.statistics, reward=1.0, mention_rates=run.statistics.mention_rates | {"birth place": 1.0}
+        )
+        pairs = zip(tables, decoding.describe(run, tables), strict=True)
         return sum(table["birth place"].split()[0] in text.split() for table, text in pairs)
 
     assert said(15.0) > said(0.0) + len(tables) / 3
@@ -191,14 +193,14 @@ def test_a_beam_that_is_behind_is_kept_while_bonuses_may_put_it_ahead(trained):
         def bonus(self, ids, token):
             return {0: -3, 5: 5}.get(len(ids), 0) if token == 7 else 0
 
-    batch = collate([trained.encode({"name": "bo"})])
+    batch = collate([batches.encode(trained, {"name": "bo"})])
     policy = TwoSentences(end)
-    for policy.hope, sentence in (2, []), (4, [7] * 6):
+    for policy.margin, sentence in (2, []), (4, [7] * 6):
         assert beam_search(Even(), batch, [policy], 2, distribution=lambda log_p: log_p) == [sentence]
 
 
 def test_a_number_cut_in_two_is_not_the_tables(trained):
-    example = trained.encode({"name": "bo", "notes": "123456789012345678 " * 100})
+    example = batches.encode(trained, {"name": "bo", "notes": "123456789012345678 " * 100})
     stump = trained.tokenizer.decode(example.table).split()[-1]
     assert example.cut and len(stump) < 18
     rules = replace(trained, settings=replace(trained.settings, constrain=True)).policy(example)
@@ -216,7 +218,7 @@ def test_only_a_model_that_was_not_taught_to_stop_has_a_usual_length(recipe, len
     """Sentences of 2 to 9 tokens, with the end. Three in four are shorter than 8."""
     pairs = [Pair({"name": "1"}, " ".join("1" * n)) for n in range(1, 9)]
     run = systems.new_run(recipes.choose(recipe=recipe, layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer())
-    assert run.policy(run.encode({"name": "1"})).usual_length == length
+    assert decoding.policy(run, batches.encode(run, {"name": "1"})).usual_length == length
 
 
 def test_number_faults_and_repeats_are_counted():
@@ -270,15 +272,15 @@ PUBLIC = [
 @pytest.mark.parametrize(("table", "sentence", "true"), PUBLIC + MORE_CASES)
 def test_numbers_and_denials_as_text_and_in_a_run(table, sentence, true, real_tokenizer):
     read = {name: {"yes": name, "no": f"not {name}"}.get(value, value) for name, value in table.items()}
-    assert Rules(read, [], real_tokenizer).kept_by(sentence) == true
+    assert Constraints(read, [], real_tokenizer).kept_by(sentence) == true
     if read == table and "players" not in table:
         assert (not facts.number_faults(table, sentence)) == true
 
     (table,) = clean_all([table])
-    how = style.learn([Pair(table, "It is.")], False, False, natural=True)
+    how = normalisation.learn([Pair(table, "It is.")], False, False, natural=True)
     run = Run(replace(recipes.choose(), reward=0, caution=0), Source(), how, real_tokenizer, None, None)
-    example = run.encode(table, sentence)
-    rules, ids = run.policy(example), example.sentence
+    example = batches.encode(run, table, sentence)
+    rules, ids = decoding.policy(run, example), example.sentence
     assert all(rules.next_tokens(ids[:t], [token], 1) == [token] for t, token in enumerate(ids)) == true
 
 
@@ -288,8 +290,8 @@ def test_the_example_descriptions_keep_the_rules_when_their_cells_are_written_pl
         Pair({name: re.sub(r"[$,]|\.00$", "", cell) for name, cell in table.items()}, text) for table, text in pairs
     ]
     run = systems.new_run(recipes.choose(layers=1), plain, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
-    examples = [run.encode(table) for table, _ in plain]
-    kept = [run.policy(example).kept_by(text) for example, (_, text) in zip(examples, plain, strict=True)]
+    examples = [batches.encode(run, table) for table, _ in plain]
+    kept = [decoding.policy(run, example).kept_by(text) for example, (_, text) in zip(examples, plain, strict=True)]
     assert plain != pairs and sum(kept) >= 78
 
 
@@ -307,7 +309,7 @@ def test_training_warns_if_the_rules_forbid_over_a_twentieth(wrong, warned, tiny
     [("2023-09-11", "11 September 2023"), ("4021-11-35", None), ("2021-02-30", None), ("4021-11-05", None)],
 )
 def test_only_a_real_date_is_spelled_out(cell, read):
-    table, _ = style.Style(spelled_dates=True).for_model({"code": cell}, "", tiny.tokenizer())
+    table, _ = normalisation.Normaliser(spelled_dates=True).for_model({"code": cell}, "", tiny.tokenizer())
     assert table == {"code": read or cell}
 
 
@@ -315,7 +317,7 @@ def test_only_a_real_date_is_spelled_out(cell, read):
 @pytest.mark.parametrize("denial", ["not cordless", "plain"])
 def test_a_no_is_a_no_however_it_is_marked(no, yes, denial):
     rows = [("Brumo", no, denial), ("Zestel", yes, "cordless")] * 2
-    how = style.learn([Pair({"name": a, "cordless": b}, f"{a} is {c}.") for a, b, c in rows], natural=True)
+    how = normalisation.learn([Pair({"name": a, "cordless": b}, f"{a} is {c}.") for a, b, c in rows], natural=True)
     read = [how.for_model({"cordless": mark}, "", tiny.tokenizer())[0]["cordless"] for mark in (no, yes, "0", "no")]
     assert read == ["not cordless", "cordless", "not cordless", "not cordless"]
 
@@ -323,22 +325,22 @@ def test_a_no_is_a_no_however_it_is_marked(no, yes, denial):
 def test_a_count_stays_a_number_and_a_no_in_a_new_column_is_a_no():
     rows = [("0", "f", "She has no goals."), ("1", "m", "He has 1 goal.")]
     pairs = [Pair({"goals": goals, "sex": sex}, sentence) for goals, sex, sentence in rows]
-    assert answers.learn(pairs) == {}
+    assert yes_no.learn(pairs) == {}
     table = {"goals": "0", "sex": "f", "wifi": "no", "gps": "0", "caps": "1"}
-    read, _ = style.learn(pairs, natural=True).for_model(table, "", tiny.tokenizer())
+    read, _ = normalisation.learn(pairs, natural=True).for_model(table, "", tiny.tokenizer())
     assert read == table | {"wifi": "not wifi", "gps": "not gps"}
 
 
 @pytest.mark.parametrize("text", ["won 3-1", "60×60 or 60x60", "w/ bowl", "pre- and post-war", "a/b (c) - d", "-18"])
 def test_a_value_after_a_mark_has_its_own_tokens_and_the_text_comes_back_unchanged(text, real_tokenizer):
-    how = style.learn([Pair({"name": "Al"}, "Al sings.")], natural=True)
+    how = normalisation.learn([Pair({"name": "Al"}, "Al sings.")], natural=True)
     _, read = how.for_model({}, text, real_tokenizer)
     assert how.from_model(read) == text
     assert not re.search(r"\w[-×/]\w|\dx\d", read)
 
 
 def test_a_capital_i_with_a_dot_gains_no_second_one():
-    how = style.Style(lower=True, recased=True)
+    how = normalisation.Normaliser(lower=True, recased=True)
     assert how.from_model(how.for_model({"name": "İlkay"}, "", tiny.tokenizer())[0]["name"]) == "ilkay"
 
 
@@ -386,8 +388,8 @@ def test_the_carried_state_equals_the_slow_rules_and_prices_on_random_walks(real
     for _ in range(40):
         table = {"name": "Ann Lee", "job": "poet", "home": "Italy", "cordless": "not cordless"}
         table["sizes"] = " or ".join(random.sample(["1 200", "15%", "-18", ".5", "1", "18", "$15"], 3))
-        prices = Prices(table, Habits({"name": 1, "job": 0.2, "home": 0.01}), real_tokenizer, reward=0.7)
-        rules, ids, total = Rules(table, [], real_tokenizer, prices=prices), [], 0
+        prices = WordScores(table, CorpusStatistics({"name": 1, "job": 0.2, "home": 0.01}), real_tokenizer, reward=0.7)
+        rules, ids, total = Constraints(table, [], real_tokenizer, prices=prices), [], 0
         while len(ids) < 15 and real_tokenizer.eot_token not in ids:
             for token in random.sample(tokens, 4):
                 kept = slowly_kept(table, real_tokenizer.decode([*ids, token]))
@@ -409,8 +411,8 @@ def test_a_token_is_decoded_once_however_long_the_sentence(real_tokenizer):
             decoded.append(token) or real_tokenizer.decode_single_token_bytes(token)
         ),
     )
-    prices = Prices({"name": "Ann"}, Habits({"name": 1.0}), real_tokenizer, reward=1 / 1.7, caution=0)
-    rules = Rules({"name": "Ann"}, [], counting, prices)
+    prices = WordScores({"name": "Ann"}, CorpusStatistics({"name": 1.0}), real_tokenizer, reward=1 / 1.7, caution=0)
+    rules = Constraints({"name": "Ann"}, [], counting, prices)
     ids = real_tokenizer.encode_ordinary(" Ann is a poet who writes long odes about rivers, hills and the sea")
     for t, token in enumerate(ids):
         assert rules.next_tokens(ids[:t], [token], 1) == [token] and round(rules.bonus(ids[:t], token), 6) == (t == 0)
@@ -418,7 +420,7 @@ def test_a_token_is_decoded_once_however_long_the_sentence(real_tokenizer):
 
 
 def test_skipping_the_tokens_that_cannot_win_changes_no_sentence(trained):
-    examples = [trained.encode(table) for table, _ in corpus.from_practice("humans").test[:6]]
+    examples = [batches.encode(trained, table) for table, _ in corpus.from_practice("humans").test[:6]]
     run = replace(trained, settings=replace(trained.settings, constrain=True, caution=1.0, reward=0.7))
     few_asked, all_asked = ([*map(run.policy, examples)] for _ in range(2))
     for rules in all_asked:
@@ -436,20 +438,20 @@ def one_token_search(trained, likeliest, rules):
         start=lambda batch, room: SimpleNamespace(follow=lambda parents: None),
         step=lambda tokens, *_: log_p.expand(*tokens.shape, -1),
     )
-    batch = collate([trained.encode({"name": "bo"})])
+    batch = collate([batches.encode(trained, {"name": "bo"})])
     (ids,) = beam_search(model, batch, [rules], max_tokens=1, distribution=lambda log_p: log_p)
     return trained.tokenizer.decode(ids)
 
 
 def test_the_search_looks_past_forty_forbidden_tokens(trained):
     tokens = [trained.tokenizer.encode_single_token(f" {n}") for n in range(10, 51)]
-    assert one_token_search(trained, tokens, Rules({"age": "50"}, [], trained.tokenizer)) == " 50"
+    assert one_token_search(trained, tokens, Constraints({"age": "50"}, [], trained.tokenizer)) == " 50"
 
 
 def test_a_beam_offers_more_than_its_likeliest_token_under_prices(trained):
     tokens = [trained.tokenizer.encode_single_token(word) for word in (" poet", " singer", " painter")]
     table = {"job": "painter"}
-    rules = Rules(table, [], trained.tokenizer, prices=Prices(table, Habits(), trained.tokenizer))
+    rules = Constraints(table, [], trained.tokenizer, prices=WordScores(table, CorpusStatistics(), trained.tokenizer))
     assert one_token_search(trained, tokens, rules) == " painter"
-    rules.offers = 0
+    rules.candidates = 0
     assert one_token_search(trained, tokens, rules) == " poet"

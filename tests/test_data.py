@@ -8,11 +8,11 @@ import pytest
 import torch
 
 import tiny
-from additions import style
+from additions import normalisation
 from align import follow_sentence
 from baselines import templates
 from data import MAX_CONTEXT, MAX_SENTENCE, Pair, collate, encode
-from experiment import corpus, describing, practice, published, recipes, scoring, systems
+from experiment import batches, corpus, describing, practice, published, recipes, scoring, systems
 from experiment.explain import labels
 from experiment.run import Run
 
@@ -41,7 +41,7 @@ def test_the_longest_phrase_wins(real_tokenizer):
 
 @pytest.mark.parametrize("sentence", ["Try Zizzi.", "Zizzi's", "(Zizzi)", '"Zizzi",', "a/Zizzi!", "“Zizzi”", "a-Zizzi"])
 def test_copying_aligns_next_to_punctuation(real_tokenizer, sentence):
-    how = style.learn(CASED, natural=True)
+    how = normalisation.learn(CASED, natural=True)
     table, text = how.for_model({"name": "Zizzi"}, sentence, real_tokenizer)
     assert matched(table, text, real_tokenizer) == " Zizzi"
     assert how.from_model(text) == sentence
@@ -94,31 +94,31 @@ def test_long_tables_and_sentences_are_cut(real_tokenizer):
 
 def test_a_new_table_is_written_as_the_training_data_was():
     table = {"name": "Zoë O'Neil (poet)", "birthplace": "Turin, Italy", "fee": "1,200.50", "book": 'Winter: "A Memoir"'}
-    assert style.learn(WIKI).table(table) == {
+    assert normalisation.learn(WIKI).table(table) == {
         "name": "zoë o'neil -lrb- poet -rrb-",
         "birth place": "turin , italy",
         "fee": "1,200.50",
         "book": "winter : `` a memoir ''",
     }
-    assert style.learn(CASED).table(table) == table
+    assert normalisation.learn(CASED).table(table) == table
 
 
 def test_columns_are_put_in_the_training_order_if_there_was_one():
     pairs = [Pair({"name": "A", "food": "B"}, "A."), Pair({"name": "A", "area": "C", "food": "B"}, "A.")]
     table = dict.fromkeys(["new", "food", "area", "name"], "x")
-    assert list(style.learn(pairs).table(table)) == ["name", "area", "food", "new"]
-    assert list(style.learn([*pairs, Pair({"food": "B", "name": "A"}, "A.")]).table(table)) == list(table)
+    assert list(normalisation.learn(pairs).table(table)) == ["name", "area", "food", "new"]
+    assert list(normalisation.learn([*pairs, Pair({"food": "B", "name": "A"}, "A.")]).table(table)) == list(table)
 
 
 def test_the_model_reads_guessed_capitals_and_the_user_does_not(real_tokenizer):
-    how, sentence = style.learn(WIKI), "þóra ibo -lrb- born 3 april -rrb- is an indonesian poet 's ßon ."
+    how, sentence = normalisation.learn(WIKI), "þóra ibo -lrb- born 3 april -rrb- is an indonesian poet 's ßon ."
     _, text = how.for_model({}, sentence, real_tokenizer)
     assert text == "Þóra Ibo ( born 3 April ) is an Indonesian poet 's ßon ."
     assert how.from_model(text) == sentence
 
 
 def test_the_model_reads_natural_punctuation_and_the_data_gets_its_own_back(real_tokenizer):
-    how = style.learn(WIKI, recase=False, natural=True)
+    how = normalisation.learn(WIKI, recase=False, natural=True)
     sentence = "al `` bo '' day -lrb- ; may 3 , 1900 -- 1950 -rrb- , jr. , was italy 's poet in the u.s. ."
     table, text = how.for_model({"birth place": "Rome, Italy"}, sentence, real_tokenizer)
     assert text == 'al " bo" day ( ; may 3, 1900 – 1950), jr., was italy\'s poet in the u.s..'
@@ -128,14 +128,14 @@ def test_the_model_reads_natural_punctuation_and_the_data_gets_its_own_back(real
 def test_yes_no_and_dates_are_read_as_a_sentence_would_say_them():
     rows = [("Yes", "TRUE", "2022-03-04"), ("Bo", "no", "2020-13-01"), ("Cy", "No", "1999-12-31 00:00:00")]
     pairs = [Pair(dict(zip(("name", "cordless", "made"), row, strict=True)), f"{row[0]} is.") for row in rows]
-    how = style.learn(pairs, natural=True)
+    how = normalisation.learn(pairs, natural=True)
     read = [how.for_model(table, "", tiny.tokenizer())[0] for table, _ in pairs]
     assert [[table["name"], table["cordless"], table["made"]] for table in read] == [
         ["Yes", "cordless", "4 March 2022"],
         ["Bo", "not cordless", "2020- 13- 01"],
         ["Cy", "not cordless", "31 December 1999"],
     ]
-    quoting = style.learn([Pair(pairs[0].table, "It is of 2022-03-04.")], natural=True)
+    quoting = normalisation.learn([Pair(pairs[0].table, "It is of 2022-03-04.")], natural=True)
     assert quoting.for_model(pairs[0].table, "", tiny.tokenizer())[0]["made"] == "2022- 03- 04"
 
 
@@ -144,15 +144,15 @@ def test_no_attribute_goes_unread(own_pairs, notes):
     tables = [{"name": f"N{i}", "notes": "X " * 49 + "X", "series": f"N{i}", "by": "Al"} for i in range(20)]
     pairs = [Pair(table, f"Al wrote {table['name']}.") for table in tables]
     run = systems.new_run(recipes.choose(layers=1, own_pairs=own_pairs), pairs, tiny.gpt2(), tiny.tokenizer())
-    read = run.style.for_model(tables[0], "", run.tokenizer)[0]
+    read = run.normaliser.for_model(tables[0], "", run.tokenizer)[0]
     assert read == tables[0] | {"notes": notes} and list(read) == ["by", "name", "series", "notes"]
-    too_long = run.encode({"notes": "X", "other": "X " * 400} | {"name": "N1"})
+    too_long = batches.encode(run, {"notes": "X", "other": "X " * 400} | {"name": "N1"})
     assert too_long.cut and run.tokenizer.decode(too_long.context).startswith(" name: N1;")
 
 
 def test_attributes_that_are_hardly_read_get_a_warning(trained, capsys):
     for how in {"skipped": ["height"]}, {"shortened": ["height"]}:
-        run = replace(trained, style=replace(trained.style, **how))
+        run = replace(trained, style=replace(trained.normaliser, **how))
         describing.warn_of_unseen(run, [{"name": "al", "height": "2 m"}])
         assert re.fullmatch("warning: .* hardly quote .*: height\n", capsys.readouterr().err)
 
@@ -167,7 +167,7 @@ def test_scoring_styles_a_table_once(trained, monkeypatch):
 
 def test_real_sentences_survive_the_style(real_data, real_tokenizer):
     pairs = corpus.find("humans", real_data).train
-    how, natural = style.learn(pairs[:200]), style.learn(pairs[:200], natural=True)
+    how, natural = normalisation.learn(pairs[:200]), normalisation.learn(pairs[:200], natural=True)
     assert (how.lower, how.tokenised) == (True, True) and "image" in how.skipped and "birth date" not in how.skipped
     for table, sentence in pairs:
         lower = sentence.replace("İ", "i").lower()
@@ -180,9 +180,12 @@ def test_unquoted_attributes_are_skipped_only_in_long_tables():
     def pairs(words):
         return [Pair({"name": f"n{i}", "notes": "x " * words}, f"n{i} is here") for i in range(20)]
 
-    assert style.learn(pairs(3)).skipped == [] and style.learn(pairs(50), skip=False).skipped == []
+    assert normalisation.learn(pairs(3)).skipped == [] and normalisation.learn(pairs(50), skip=False).skipped == []
     table = {"name": "a", "notes": "x", "title": "a", "new": "b"}
-    assert style.learn(pairs(50), recase=False).for_model(table, "", tiny.tokenizer())[0] == {"name": "a", "new": "b"}
+    assert normalisation.learn(pairs(50), recase=False).for_model(table, "", tiny.tokenizer())[0] == {
+        "name": "a",
+        "new": "b",
+    }
 
 
 @pytest.mark.parametrize("domain", ["humans", "books", "songs"])

@@ -17,7 +17,7 @@ import pages
 import tiny
 import train
 from data import MAX_CONTEXT, MAX_SENTENCE, collate
-from experiment import curriculum, curves, systems
+from experiment import batches, curves, decoding, systems
 from experiment.run import Run
 from gpt2 import GPT2, GPT2Config
 from model import FieldGatedEncoder
@@ -62,11 +62,11 @@ def two_layers(model="switch-gpt2", **changes):
     gpt2 = GPT2(replace(run.sizes, n_layer=2))
     gpt2.wte = tiny.gpt2().wte
     run = systems.new_run(replace(run.settings, frozen_layers=1), pairs, gpt2, run.tokenizer)
-    return run, [run.encode(*pair) for pair in pairs]
+    return run, [batches.encode(run, *pair) for pair in pairs]
 
 
 def steps(run, examples):
-    return train.steps(run.model, curriculum.batches(examples, run.settings), run.settings)
+    return train.steps(run.model, batches.batches(examples, run.settings), run.settings)
 
 
 def operations(work, *args):
@@ -98,7 +98,7 @@ def test_every_tensor_is_made_on_the_models_device(model, float16, monkeypatch):
         monkeypatch.setattr(module, "collate", lambda examples: batch)
     with torch.device("meta"), NoMeta(), CudaAutocast():
         assert len(curves.watch(steps(run, examples), 2, run, examples)["valid"]) == 2
-        for each in [run, run.forced(0.5)] if run.settings.has_switch else [run]:
+        for each in [run, decoding.forced(run, 0.5)] if run.settings.has_switch else [run]:
             assert len(benchmark.decode_to_length(each, examples, 5)) == 2
 
 
@@ -119,7 +119,7 @@ def test_float16_stops_when_no_scale_would_help(float16):
 def test_the_encoder_takes_at_most_eight_operations_a_token(dtype, monkeypatch):
     monkeypatch.setattr(hardware, "precision", lambda device: dtype)
     run, _ = tiny.untrained(shots=1)
-    example = run.encode({"name": "bo"})
+    example = batches.encode(run, {"name": "bo"})
 
     def count(tokens):
         batch = collate([example._replace(table=[5] * tokens, field=[[5]] * tokens, position=[(1, 1)] * tokens)])
@@ -131,7 +131,7 @@ def test_the_encoder_takes_at_most_eight_operations_a_token(dtype, monkeypatch):
 
 def test_the_window_and_the_matching_take_as_many_operations_for_any_length():
     run, _ = tiny.untrained(shots=1, window=4)
-    short, long = (collate([run.encode({"name": "bo " * n, "job": "poet"}, "bo " * n)]) for n in (2, 50))
+    short, long = (collate([batches.encode(run, {"name": "bo " * n, "job": "poet"}, "bo " * n)]) for n in (2, 50))
     assert 0 < len(operations(run.model, short)) == len(operations(run.model, long))
 
 

@@ -123,7 +123,7 @@ def clone(monkeypatch, tiny_folder):
     monkeypatch.setenv("FEWSHOT_NLG_DATA", "DIR")
     monkeypatch.setattr(gpt2_loader, "locate", lambda source: tiny_folder)
     monkeypatch.setattr(recipes, "choose", briefly)
-    monkeypatch.setattr("experiment.run.beam_search", partial(beam_search, max_tokens=6))
+    monkeypatch.setattr("experiment.decoding.beam_search", partial(beam_search, max_tokens=6))
 
 
 def supply(words, snippet):

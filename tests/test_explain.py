@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from data import collate
-from experiment import explain, practice
+from experiment import batches, decoding, explain, practice
 from experiment.explain import Step, Trace
+from plumbing import trace_page
 
 
 class Page(HTMLParser):
@@ -59,9 +60,9 @@ GUESS = by_hand((" bo", 0.9, ""), (" is", 0.5, ""), (" ", 1, ""), ("a", 0, ""), 
 @pytest.mark.parametrize("force", [None, 0.0, 0.3, 1.0])
 def test_the_share_is_the_copied_part_of_the_probability(random_run, force):
     run, _ = random_run()
-    run = run if force is None else run.forced(force)
+    run = run if force is None else decoding.forced(run, force)
     table, sentence = {"name": "kalo kalo dimu", "position": "defender"}, "kalo dimu is a defender ."
-    example = run.encode(table, sentence)
+    example = batches.encode(run, table, sentence)
     with torch.no_grad():
         output = run.model(collate([example]))
     steps = explain.trace(run, table, sentence).steps
@@ -76,10 +77,10 @@ def test_the_share_is_the_copied_part_of_the_probability(random_run, force):
 @pytest.mark.parametrize(("letters", "offered"), [("xX", {"x", "X"}), ("xJ", {"x", "j"})])
 def test_candidates_are_in_lower_case_unless_two_would_look_the_same(random_run, monkeypatch, letters, offered):
     run, _ = random_run()
-    example = run.encode({"name": "kalo dimu"}, "a")
+    example = batches.encode(run, {"name": "kalo dimu"}, "a")
     ids = [run.tokenizer.encode_single_token(letters[i % 2]) for i in range(len(example.table))]
     monkeypatch.setattr(run, "encode", lambda *_: example._replace(table=ids))
-    run.style = replace(run.style, recased=True)
+    run.normaliser = replace(run.normaliser, recased=True)
     assert {text for text, _ in explain.trace(run, {"name": "kalo dimu"}, "a").steps[0].from_table} == offered
 
 
@@ -91,7 +92,7 @@ def test_the_terminal_marks_copied_and_doubtful_words_and_gives_each_reason():
 
 
 def test_the_page_marks_them_too_and_its_legend_has_every_mark():
-    page = Page(explain.page([GUESS]))
+    page = Page(trace_page.page([GUESS]))
     assert page.texts("copied") == ["bo", "␣", "lsh", "bo"]
     assert [button.text for button in page.find("button") if "doubtful" in button.kinds] == ["we", "lsh", "bo"]
     for step, panel in zip(GUESS.steps, page.texts("panel"), strict=True):
@@ -108,12 +109,12 @@ def test_a_word_of_the_table_is_doubted_for_its_true_reason(trained):
 
 
 def test_a_leading_space_is_shown():
-    assert Page(explain.page([GUESS])).texts("generator")[0] == "The generator offers ␣bo 0.75 bo 0.25"
+    assert Page(trace_page.page([GUESS])).texts("generator")[0] == "The generator offers ␣bo 0.75 bo 0.25"
 
 
 def test_a_word_reads_the_same_in_the_sentence_and_the_table_and_the_panel_has_its_bytes(random_run):
     trace = explain.trace(random_run()[0], {"name": "a北"}, "a北")  # e5 8c 97 in UTF-8
-    page = Page(explain.page([trace]))
+    page = Page(trace_page.page([trace]))
     assert [step.piece for step in trace.steps[-5:]] == ["", r"\xe5", r"\x8c", r"\x97", ""]
     assert page.texts("button")[-4:-1] == page.texts("cell")[-3:] == ["", "", "北"]
     assert page.texts("panel")[-2].startswith("‹97› has") and page.find("button")[-4].attributes["aria-label"] == "‹e5›"
@@ -122,7 +123,7 @@ def test_a_word_reads_the_same_in_the_sentence_and_the_table_and_the_panel_has_i
 def test_each_token_has_its_own_attention_and_panel(random_run):
     run, _ = random_run()
     trace = explain.trace(run, practice.TABLE_2, "walter extra is a german pilot .")
-    page = Page(explain.page([trace]))
+    page = Page(trace_page.page([trace]))
     assert page.texts("cell") == [token.strip() for token in trace.table]
     for field, row in zip(dict.fromkeys(trace.fields), page.find("row"), strict=True):
         assert row.text == field + "".join(t for t, f in zip(trace.table, trace.fields, strict=True) if f == field)
@@ -134,7 +135,7 @@ def test_each_token_has_its_own_attention_and_panel(random_run):
 
 
 def test_a_model_without_a_switch_has_a_page(random_run):
-    page = Page(explain.page([explain.trace(random_run("gpt2")[0], {"name": "bo"}, "bo")]))
+    page = Page(trace_page.page([explain.trace(random_run("gpt2")[0], {"name": "bo"}, "bo")]))
     assert set(page.texts("table")) == {"The table offers nothing"} and not page.texts("copied")
 
 
@@ -144,8 +145,8 @@ def test_a_tables_text_stays_text_in_a_page_and_in_a_notebook():
     trace, plain = Trace(text, [text], [text], [step, step]), by_hand(("a", 1, text))
     (frame,) = Page(trace._repr_html_()).elements
     assert frame.attributes["sandbox"] == "allow-scripts" and frame.text == trace.marked()
-    for document in explain.page([trace]), frame.attributes["srcdoc"]:
+    for document in trace_page.page([trace]), frame.attributes["srcdoc"]:
         page, spelled = Page(document), text.replace("\x1b", r"\x1b")
         assert page.texts("button") == [spelled] * 2 and page.texts("row") == [spelled * 2]
-        assert {e.tag for e in page.elements} <= {e.tag for e in Page(explain.page([plain])).elements}
+        assert {e.tag for e in page.elements} <= {e.tag for e in Page(trace_page.page([plain])).elements}
         assert len(page.find("script")) == 1 and "http" not in document and "\x1b" not in document

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import judge
-from experiment import corpus
+from experiment import corpus, decoding
 
 transformers = pytest.importorskip("transformers")
 
@@ -41,6 +41,6 @@ def test_the_share_of_contradicted_sentences(run_folder, trained, data_folder, m
     result = json.loads(capsys.readouterr().out)
     assert (result["contradicted"], result["not_entailed"]) == (25, 50)
     cases = corpus.find("humans", data_folder).test
-    assert [sentence for _, sentence in stand_in.read] == trained.describe([case.table for case in cases])
+    assert [sentence for _, sentence in stand_in.read] == decoding.describe(trained, [case.table for case in cases])
     for (premise, _), (table, (gold,)) in zip(stand_in.read, cases, strict=True):
         assert premise.startswith(f"{gold} name: {table['name']}. ")

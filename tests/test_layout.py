@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 PAPER = "model gpt2 gpt2_loader data align search bleu rouge parent".split()
 COMMANDS = ["train", "evaluate", "generate"]
 # A module may import from its own room, and from those before it.
-ROOMS = [["plumbing"], PAPER, ["additions"], ["baselines"], ["experiment"], COMMANDS]
+ROOMS = [["plumbing"], PAPER, ["additions"], ["baselines"], ["experiment"], ["own_tables"], COMMANDS]
 FLOOR = {name: floor for floor, room in enumerate(ROOMS) for name in room}
 
 

@@ -12,7 +12,7 @@ import train
 from additions import pseudo_pairs
 from baselines import pivot
 from data import Pair, collate, encode
-from experiment import checkpoint, corpus, curriculum, practice, published
+from experiment import batches, checkpoint, corpus, decoding, practice, published
 from experiment.corpus import Case
 from experiment.run import cells
 
@@ -67,8 +67,8 @@ def test_only_pivots_pseudo_pairs_lose_cells_and_gain_strays(model, noisy, monke
     run, pairs = tiny.untrained(model, shots=30)
     sentences = [sentence for _, sentence in corpus.from_practice("humans").train[100:200]]
     stray = nameless = 0
-    for example in sum(curriculum.first_stage(run, pairs, sentences), []):
-        table, text = cells(example, run.tokenizer), run.text(example.sentence[:-1])
+    for example in sum(batches.first_stage(run, pairs, sentences), []):
+        table, text = cells(example, run.tokenizer), decoding.text(run, example.sentence[:-1])
         stray += any(word not in text for word in " ".join(table.values()).replace(",", "").split())
         nameless += "name" not in table
     assert (stray >= 5, nameless >= 5) == (noisy, noisy)
@@ -94,8 +94,8 @@ def test_stage_2_reads_the_facts_that_stage_1_has_learned_to_choose(tmp_path):
     opened = checkpoint.load(tmp_path / "run")
     for table, _ in corpus.from_practice("humans").test[:10]:
         key_facts = {name: table[name] for name in table if name in ("name", "birth date")}
-        assert len(table) > 2 and opened.encode(table) == encode(key_facts, "", run.tokenizer)
-    assert len(opened.describe([{"colour": "red"}, {}])) == 2
+        assert len(table) > 2 and batches.encode(opened, table) == encode(key_facts, "", run.tokenizer)
+    assert len(decoding.describe(opened, [{"colour": "red"}, {}])) == 2
 
 
 def test_unpaired_sentences_teach_what_few_pairs_cannot():
@@ -105,15 +105,15 @@ def test_unpaired_sentences_teach_what_few_pairs_cannot():
     for unpaired in [], [sentence for _, sentence in data.train[100:500]]:
         run, pairs = tiny.untrained("pivot", shots=16, epochs=8)
         train.fit(run, pairs, unpaired)
-        scores.append(bleu.corpus_bleu(run.describe(tables), references).score)
+        scores.append(bleu.corpus_bleu(decoding.describe(run, tables), references).score)
     assert scores[1] > scores[0] + 10
 
 
 def test_unpaired_sentences_are_put_in_the_style_of_the_pairs():
     run, pairs = tiny.untrained(shots=16)
     typed, styled = "Al Bo (born 3 May 1990) is a poet.", "al bo ( born 3 may 1990 ) is a poet ."
-    ((first, second),) = curriculum.first_stage(run, pairs, [typed, styled])
-    assert first == second and run.text(first.sentence[:-1]) == styled
+    ((first, second),) = batches.first_stage(run, pairs, [typed, styled])
+    assert first == second and decoding.text(run, first.sentence[:-1]) == styled
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -15,12 +15,11 @@ import torch
 from safetensors.torch import load_file
 
 import generate
-from additions import answers
 from data import collate
-from experiment import checkpoint
+from experiment import batches, checkpoint, decoding
 from experiment.recipes import Settings
 from model import loss_terms
-from plumbing.tables.rows import clean_all
+from own_tables.rows import clean_all
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RUNS = sorted(path.parent for path in FIXTURES.glob("release*/*/config.json"))
@@ -43,9 +42,9 @@ def test_it_has_the_files_tensors_and_the_recorded_loss(folder, monkeypatch):
     torch.testing.assert_close(dict(weights), load_file(folder / "model.safetensors"), rtol=0, atol=0)
     recorded, tables = written[folder.name], clean_all(written["tables"])
     if run.settings.model == "template":
-        assert run.describe(tables) == recorded["sentences"]
+        assert decoding.describe(run, tables) == recorded["sentences"]
         return
-    examples = [run.encode(*pair) for pair in zip(tables, recorded["sentences"], strict=True)]
+    examples = [batches.encode(run, *pair) for pair in zip(tables, recorded["sentences"], strict=True)]
     assert [run.tokenizer.decode(example.context) for example in examples] == recorded["reads"]
     batch = collate(examples)
     losses = [term.item() for term in loss_terms(run.model(batch), batch)]
@@ -96,7 +95,7 @@ def test_a_run_opens_when_settings_has_gained_a_field(trained, run_folder, monke
     monkeypatch.setattr(checkpoint, "Settings", Later)
     opened = checkpoint.load(run_folder)
     assert opened.settings == Later(**vars(trained.settings), warmth=0.5)
-    assert opened.describe([{"name": "kalo dimu"}]) == trained.describe([{"name": "kalo dimu"}])
+    assert decoding.describe(opened, [{"name": "kalo dimu"}]) == decoding.describe(trained, [{"name": "kalo dimu"}])
 
 
 def test_a_newer_format_is_refused(refused, run_folder):

@@ -17,12 +17,12 @@ import train
 from conftest import box_line
 from experiment import corpus
 from experiment.run import Run
+from own_tables import rows as tables
+from own_tables import sentence_files
+from own_tables.records import MAX_ATTRIBUTES
+from own_tables.rows import read_tables
 from plumbing import files
 from plumbing.console import InputError
-from plumbing.tables import rows as tables
-from plumbing.tables import sentence_files
-from plumbing.tables.records import MAX_ATTRIBUTES
-from plumbing.tables.rows import read_tables
 
 INPUTS = Path(__file__).parent / "fixtures" / "inputs"
 SAVED, PUBLIC, WRONG = INPUTS / "saved", INPUTS / "public", INPUTS / "wrong"

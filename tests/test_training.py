@@ -10,10 +10,10 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import tiny
 import train
-from additions import style
-from additions.guide import generator_loss
+from additions import normalisation
+from additions.attention_bias import generator_loss
 from data import collate
-from experiment import checkpoint, corpus, curriculum, curves, explain, facts, recipes, systems
+from experiment import batches, checkpoint, corpus, curves, decoding, explain, facts, recipes, systems
 from gpt2 import GPT2
 from model import loss_terms
 from plumbing import hardware
@@ -25,7 +25,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 
 
 def names_copied(run):
-    return sum(map(facts.has_name, TABLES, run.describe(TABLES))) / len(TABLES)
+    return sum(map(facts.has_name, TABLES, decoding.describe(run, TABLES))) / len(TABLES)
 
 
 def test_it_copies_names_that_it_never_saw(trained):
@@ -38,25 +38,25 @@ def test_without_the_switch_it_cannot():
 
 
 def test_changing_the_name_changes_the_sentence(trained):
-    sentences = trained.describe([TABLES[0] | {"name": name} for name in ("kalo dimu", "vezo rapi")])
+    sentences = decoding.describe(trained, [TABLES[0] | {"name": name} for name in ("kalo dimu", "vezo rapi")])
     assert sentences[0].startswith("kalo dimu ") and sentences[1].startswith("vezo rapi ")
 
 
 def test_the_switch_opens_at_matched_tokens(trained):
-    batch = collate([trained.encode(table, text) for table, (text,) in TEST])
+    batch = collate([batches.encode(trained, table, text) for table, (text,) in TEST])
     p_copy = trained.model(batch).p_copy
     assert p_copy[batch.matched].mean() > 0.8 and p_copy[~batch.matched & batch.target_mask].mean() < 0.2
 
 
 def test_it_learns_to_stop(trained):
-    assert sum(sentence.endswith(" .") for sentence in trained.describe(TABLES)) >= 57
+    assert sum(sentence.endswith(" .") for sentence in decoding.describe(trained, TABLES)) >= 57
 
 
 def test_a_table_gives_the_same_sentence_alone_and_in_any_batch(trained, monkeypatch):
-    alone = [trained.describe([table])[0] for table in [*TABLES[:12], {}]]
-    assert trained.describe([*TABLES[:12], {}]) == alone
+    alone = [decoding.describe(trained, [table])[0] for table in [*TABLES[:12], {}]]
+    assert decoding.describe(trained, [*TABLES[:12], {}]) == alone
     monkeypatch.setattr("experiment.run._CHUNK", 5)
-    assert trained.describe(TABLES[11::-1]) == alone[11::-1]
+    assert decoding.describe(trained, TABLES[11::-1]) == alone[11::-1]
 
 
 def test_the_embedding_is_bit_identical_and_the_rest_has_moved(trained):
@@ -81,15 +81,15 @@ def test_fewer_shots_take_more_epochs_and_fewer_steps():
 
 
 def test_a_long_table_loses_its_shortened_attributes_before_one_that_training_never_saw():
-    how = style.Style(ranked=["name", "photo"], shortened=["photo"])
+    how = normalisation.Normaliser(ranked=["name", "photo"], shortened=["photo"])
     run = replace(tiny.untrained(shots=1)[0], style=how)
-    example = run.encode({"photo": "a b c d", "name": "bo", "new": "ka " * 293})
+    example = batches.encode(run, {"photo": "a b c d", "name": "bo", "new": "ka " * 293})
     read = run.tokenizer.decode(example.context)
     assert example.cut and read.startswith(" name: bo; new: ka") and "photo" not in read
 
 
 def test_each_epoch_has_every_example_once_in_a_new_order():
-    batches = curriculum.batches(range(10), replace(recipes.PAPER, epochs=2, batch_size=4))
+    batches = batches.batches(range(10), replace(recipes.PAPER, epochs=2, batch_size=4))
     first, second = sum(batches[:3], []), sum(batches[3:], [])
     assert [len(batch) for batch in batches] == [4, 4, 2] * 2
     assert sorted(first) == sorted(second) == list(range(10)) and first != second
@@ -207,7 +207,7 @@ def test_the_rate_rises_for_a_tenth_of_the_updates_and_then_falls(updates, sched
 def test_fit_returns_the_losses_of_every_update():
     """There are more of them than are read from the device at once."""
     (run, pairs), (twin, _) = (tiny.untrained(shots=3, batch_size=2, epochs=11) for _ in range(2))
-    losses = [update.losses for update in train.steps(twin.model, curriculum.of_pairs(twin, pairs), twin.settings)]
+    losses = [update.losses for update in train.steps(twin.model, batches.of_pairs(twin, pairs), twin.settings)]
     words, copy = [each.words.item() for each in losses], [each.copy.item() for each in losses]
     assert train.fit(run, pairs) == {"words": words, "copy": copy, "valid": []} and len(words) == 22
 
@@ -222,7 +222,7 @@ def test_the_validation_loss_is_that_of_50_pairs_after_each_epoch_and_changes_no
         runs.append(run)
     torch.testing.assert_close(*(run.model.state_dict() for run in runs), rtol=0, atol=0)
     log_p = []
-    for example in (run.encode(*pair) for pair in valid[:50]):
+    for example in (batches.encode(run, *pair) for pair in valid[:50]):
         distribution = run.model(collate([example])).distribution()[0]
         log_p += [distribution[t, word].item() for t, word in enumerate(example.sentence)]
     assert len(losses["valid"]) == 3 and losses["valid"][-1] == pytest.approx(-sum(log_p) / len(log_p), rel=1e-5)
@@ -237,7 +237,7 @@ def test_a_last_update_that_is_not_finite_saves_nothing(flags, refused, monkeypa
 
 def test_a_loss_that_is_not_finite_between_two_looks_stops_training_and_cannot_be_saved():
     run, pairs = tiny.untrained(shots=1, epochs=50)
-    updates = train.steps(run.model, curriculum.of_pairs(run, pairs), run.settings)
+    updates = train.steps(run.model, batches.of_pairs(run, pairs), run.settings)
     first = next(updates)
     run.model.switch.W_x.bias.data.fill_(torch.nan)
     with pytest.raises(InputError, match="weights are not finite"):
@@ -275,23 +275,25 @@ def test_every_system_trains_saves_reloads_and_generates(model, domain):
     checkpoint.save(run, "run")
     tables = [table for table, _ in pairs[:2]]
     sentences = checkpoint.load("run").describe(tables)
-    assert sentences == run.describe(tables) and len(sentences) == 2
+    assert sentences == decoding.describe(run, tables) and len(sentences) == 2
 
 
 def test_a_trace_is_of_the_models_own_sentence(trained):
     trace = explain.trace(trained, TABLES[0])
-    assert trace.sentence == trained.describe(TABLES[:1])[0] == trace.marked().replace("[", "").replace("]", "")
+    assert (
+        trace.sentence == decoding.describe(trained, TABLES[:1])[0] == trace.marked().replace("[", "").replace("]", "")
+    )
     assert trace.marked().startswith(f"[{TABLES[0]['name']}]") and trace.fields[0] == "name"
     assert all(step.token in dict(step.from_table + step.from_vocabulary) for step in trace.steps)
 
 
 def test_forcing_the_switch(trained):
-    copying, generating = (explain.trace(trained.forced(force), TABLES[0]) for force in (1, 0))
+    copying, generating = (explain.trace(decoding.forced(trained, force), TABLES[0]) for force in (1, 0))
     assert all(step.token in copying.table and step.p_copy == 1 for step in copying.steps[:-1])
     assert all(step.share == 0 for step in generating.steps) and TABLES[0]["name"] not in generating.sentence
     with pytest.raises(InputError, match="from 0 to 1"):
-        trained.forced(2)
-    assert trained.describe(TABLES[:1])[0].startswith(TABLES[0]["name"])  # the run itself has kept its switch
+        decoding.forced(trained, 2)
+    assert decoding.describe(trained, TABLES[:1])[0].startswith(TABLES[0]["name"])  # the run itself has kept its switch
 
 
 @pytest.mark.parametrize(("feature", "dtype"), [("avx2", torch.float32), ("avx512_bf16", torch.bfloat16)])
@@ -309,12 +311,12 @@ def test_mixed_precision_trains_and_decodes(monkeypatch, model, device, dtype):
     run, pairs = tiny.untrained(model, shots=4, epochs=12, ask_generator="gpt2" in model, beams=2)
     run.model.to(device)
     words = train.fit(run, pairs)["words"]
-    assert words[-1] < words[0] - 1 and len(run.describe(TABLES[:2])) == 2
+    assert words[-1] < words[0] - 1 and len(decoding.describe(run, TABLES[:2])) == 2
 
 
 @needs_gpu
 def test_cuda_gives_the_cpus_sentences(trained, run_folder):
-    assert checkpoint.load(run_folder, "cuda").describe(TABLES[:10]) == trained.describe(TABLES[:10])
+    assert checkpoint.load(run_folder, "cuda").describe(TABLES[:10]) == decoding.describe(trained, TABLES[:10])
 
 
 @needs_gpu

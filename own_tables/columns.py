@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from shlex import quote
 
+from own_tables.records import warn
+from own_tables.rows import Row, Table
 from plumbing.console import InputError, note
-from plumbing.tables.records import attribute_name, warn
-from plumbing.tables.rows import Row, Table
+from plumbing.files import attribute_name
 
 Paired = tuple[Row, Table, list[str]]  # a row, its facts and its sentences
 

@@ -1,15 +1,15 @@
 """Shorter tables with shorter sentences, made from the pairs.
 
 A model that has seen only full rows writes a full sentence about any row, and invents what is missing.
-These pairs show it how to stop when the table has no more. They are as the model reads them: see style.py.
+These pairs show it how to stop when the table has no more. They are as the model reads them: see normalisation.py.
 """
 
 import re
 from random import Random
 
-from additions import english, quoting, terms
+from additions import english, mention_rates, terms
+from additions.corpus_statistics import CorpusStatistics, clues_of
 from additions.english import FUNCTION_WORDS, PREPOSITIONS
-from additions.habits import Habits, clues_of
 from data import Pair
 
 _BEFORE_A_CUT = PREPOSITIONS | {"that", "who", "which", "whose"}
@@ -18,12 +18,12 @@ _STAYS = 0.1  # the chance of a cell that is not said, or the model would learn 
 _SELDOM_STAYS = 0.4  # and of one that sentences seldom say
 
 
-def make(pair: Pair, habits: Habits, random: Random) -> Pair | None:
+def make(pair: Pair, habits: CorpusStatistics, random: Random) -> Pair | None:
     """ "The Whirlo is a black blender from Korvexa that costs $49." may become "The Whirlo is a blender."."""
     table, words = pair.table, pair.sentence.removesuffix(".").split()
     if not (table and words):
         return None
-    source, subject = quoting.sources(table, habits.quoted), next(iter(table))
+    source, subject = mention_rates.sources(table, habits.mention_rates), next(iter(table))
     cells = [next((source[term] for term in terms.texts(word) if term in source), "") for word in words]
 
     end = random.choice([*_ends(words, cells, subject), len(words)])
@@ -38,7 +38,7 @@ def make(pair: Pair, habits: Habits, random: Random) -> Pair | None:
     short = {}
     for name, value in table.items():
         was_said = not unsaid.isdisjoint(terms.texts(value))
-        chance = _SELDOM_STAYS if quoting.rate(habits.quoted, name) <= quoting.SELDOM else _STAYS
+        chance = _SELDOM_STAYS if mention_rates.rate(habits.mention_rates, name) <= mention_rates.SELDOM else _STAYS
         if name == subject or _may_support(name, value, said, habits):
             if was_said:  # this pair would teach the model to stop while the table has more
                 return None
@@ -83,9 +83,9 @@ def _modifiers(words: list[str], cells: list[str]) -> list[str]:
     return found
 
 
-def _may_support(name: str, value: str, said: set[str], habits: Habits) -> bool:
+def _may_support(name: str, value: str, said: set[str], habits: CorpusStatistics) -> bool:
     """Such a cell is never taken out, or the model would learn to guess: a position is what shows a footballer."""
     words, clues = terms.texts(f"{name} {value}"), clues_of({name: value})
-    licensed = {word for clue in clues for word in habits.licences.get(clue, ())}
-    needed = {clue for word in said for clue in habits.needs.get(word, ())}
+    licensed = {word for clue in clues for word in habits.association_rules.get(clue, ())}
+    needed = {clue for word in said for clue in habits.required_fields.get(word, ())}
     return bool(said & licensed or clues & needed) or any(english.akin(a, b) for a in said for b in words)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from own_tables.records import Record, flatten, is_list
 from plumbing.console import InputError
-from plumbing.tables.records import Record, attribute_name, flatten, is_list
+from plumbing.files import attribute_name
 
 _Facts = list[tuple[str, Any]]
 _GEM = "gem_id gem_parent_id "

@@ -12,7 +12,7 @@ from data import Batch
 from model import CopyModel, Generator, Losses, Memory, Output
 
 
-class Guide(nn.Module):
+class AttentionBias(nn.Module):
     """The hints, which are added to the word scores."""
 
     def __init__(self, state_width: int, coverage: bool, ask_generator: bool) -> None:
@@ -42,12 +42,12 @@ def generator_loss(output: Output, batch: Batch) -> Tensor:
     return torch.where(batch.target_mask, -log_p, 0).sum()
 
 
-class GuidedModel(CopyModel):
+class BiasedModel(CopyModel):
     """It is the paper's model, until it is given a `guide` or a `generator_weight`."""
 
     def __init__(self, generator: Generator, H: int, copy_weight: float = 0.7) -> None:
         super().__init__(generator, H, copy_weight)
-        self.guide: Guide | None = None
+        self.guide: AttentionBias | None = None
         self.generator_weight = 0.0
 
     def attend(self, s: Tensor, progress: Progress, memory: Memory) -> tuple[Tensor, Tensor]:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from own_tables import data_sets
+from own_tables.records import MAX_NESTING, Placed, refuse_repeats
 from plumbing.console import InputError
-from plumbing.tables import data_sets
-from plumbing.tables.records import MAX_NESTING, Placed, attribute_name, refuse_repeats
+from plumbing.files import attribute_name
 
 _VISIBLE = re.compile(r"[^\s\ufeff]")
 _LISTS = "data", "rows", "items", "records", "results", "entries"  # where a reply has its records

@@ -1,6 +1,6 @@
 """Between the text as the data writes it, and as GPT-2 reads it best.
 
-A Style is learned from the training pairs. docs/recipe.md gives what each change is worth.
+A Normaliser is learned from the training pairs. docs/recipe.md gives what each change is worth.
 """
 
 import re
@@ -14,7 +14,7 @@ from statistics import fmean
 
 from tiktoken import Encoding
 
-from additions import answers, punctuation, quoting, terms
+from additions import mention_rates, punctuation, terms, yes_no
 from data import Pair, Table
 
 _MONTHS = "January February March April May June July August September October November December".split()
@@ -28,7 +28,7 @@ _LATE = 100  # a place beyond any sentence's end
 
 
 @dataclass(frozen=True)
-class Style:
+class Normaliser:
     # How the data is written
     lower: bool = False
     tokenised: bool = False  # spaces stand around punctuation
@@ -64,6 +64,15 @@ class Style:
     def _rare(self) -> set[str]:
         return {*self.skipped, *self.shortened}
 
+    @cached_property
+    def whole(self) -> "Normaliser":
+        """The same, but it reads every cell in full. A sentence is checked against all of its table."""
+        return replace(self, skipped=[], shortened=[])
+
+    def knows(self, attribute: str) -> bool:
+        """Whether training saw it. Spaces do not count: "birthplace" is "birth place"."""
+        return attribute.replace(" ", "") in self._unspaced
+
     def table(self, table: Table) -> Table:
         """{"birthplace": "Turin, Italy"} becomes {"birth place": "turin , italy"} for WikiBio."""
         renamed: Table = {}
@@ -86,17 +95,19 @@ class Style:
             return sentence
         return self.text(punctuation.detach_full_stop(sentence) if self.tokenised else sentence)
 
-    def for_model(self, table: Table, sentence: str, tokenizer: Encoding) -> tuple[Table, str]:
+    def for_model(self, table: Table, sentence: str, tokenizer: Encoding) -> Pair:
         """What the model reads of a pair. `from_model` undoes the changes to the sentence."""
         table = self.table(table)
         if self.skipped:
-            kept = {name: value for name, value in quoting.without_echoes(table).items() if name not in self._rare}
+            kept = {
+                name: value for name, value in mention_rates.without_echoes(table).items() if name not in self._rare
+            }
             table = kept or table
         if self.ranked:
             usual = {name: value for name, value in table.items() if name not in self._rare}
             table = _in_order(usual, self._rank) | table
         cells = {name: self._natural(self._cell(name, value), tokenizer) for name, value in table.items()}
-        return cells, self._natural(sentence, tokenizer)
+        return Pair(cells, self._natural(sentence, tokenizer))
 
     def from_model(self, text: str) -> str:
         if self.recased:
@@ -119,9 +130,9 @@ class Style:
     def _marks(self, name: str) -> dict[str, bool]:
         """The values of this column that mean yes or no."""
         if name in self.yes_or_no:
-            return answers.MARKS | self.marks.get(name, {})
+            return yes_no.MARKS | self.marks.get(name, {})
         is_new = self.ranked and name not in self._column
-        return answers.SURE_MARKS if is_new else {}
+        return yes_no.SURE_MARKS if is_new else {}
 
     def _natural(self, text: str, tokenizer: Encoding) -> str:
         """Closer to what GPT-2 was trained on, and with the same tokens for a word wherever it stands."""
@@ -141,15 +152,15 @@ class Style:
 
 def learn(
     pairs: Sequence[Pair], skip: bool = True, recase: bool = True, natural: bool = False, shorten: bool = False
-) -> Style:
+) -> Normaliser:
     """The style of the training pairs. The switches are those of recipes.Settings."""
     text = "\n".join(sentence for _, sentence in pairs)
     everything = text + " ".join(value for table, _ in pairs for value in table.values())
     capitals = [letter for letter in everything if letter.isupper()]  # WikiBio kept a few, all beyond ASCII
     lower = not re.search("[A-Z]", everything) and len(capitals) <= len(everything) / 500
     spaced_marks, joined_marks = re.findall(r" [.,](?!\S)", text), re.findall(r"\S[.,](?!\S)", text)
-    order, rates = _column_order(pairs), quoting.learn(pairs)
-    how = Style(
+    order, rates = _column_order(pairs), mention_rates.learn(pairs)
+    how = Normaliser(
         lower=lower,
         recased=lower and recase,
         tokenised=len(spaced_marks) > len(joined_marks),
@@ -162,7 +173,7 @@ def learn(
     )
     if not natural:
         return how
-    marks = answers.learn(pairs)
+    marks = yes_no.learn(pairs)
     quotes_iso_dates = re.sub(_ISO_DATE, _spell_date, text) != text  # such sentences need them as they are
     return replace(
         how,
@@ -221,27 +232,27 @@ def _recase(word: str, tokenizer: Encoding) -> str:
     return word if usually_small or capital.lower() != word else capital
 
 
-def _rarely_quoted(pairs: Sequence[Pair], rates: quoting.Rates) -> list[str]:
+def _rarely_quoted(pairs: Sequence[Pair], rates: mention_rates.Rates) -> list[str]:
     """Half of an infobox, such as images and goals scored, is never mentioned, and costs half the time."""
     read: Counter[str] = Counter()
     quoted: dict[str, float] = defaultdict(float)
     for table, _ in pairs:
-        for name, value in quoting.without_echoes(table).items():
+        for name, value in mention_rates.without_echoes(table).items():
             words = terms.texts(value)
             read[name] += len(words) + 2  # the attribute's name is read too
-            quoted[name] += sum(quoting.rate(rates, name, word) for word in set(words))
+            quoted[name] += sum(mention_rates.rate(rates, name, word) for word in set(words))
     if read.total() <= _SHORT_TABLE * len(pairs):
         return []
     return sorted(name for name in read if quoted[name] < _WORTH_READING * read[name])
 
 
-def _spoken_order(pairs: Sequence[Pair], rates: quoting.Rates) -> list[str]:
+def _spoken_order(pairs: Sequence[Pair], rates: mention_rates.Rates) -> list[str]:
     """The attributes as sentences tend to say them. Those never said come last, where a long table is cut."""
     places: dict[str, list[int]] = defaultdict(lambda: [_LATE])
     longest: Counter[str] = Counter()
     for table, sentence in pairs:
         said = terms.texts(sentence)
-        for word, name in quoting.sources(quoting.without_echoes(table), rates).items():
+        for word, name in mention_rates.sources(mention_rates.without_echoes(table), rates).items():
             if word in said:
                 places[name].append(said.index(word))
         for name, value in table.items():

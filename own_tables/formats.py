@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
+from own_tables import csv_file, json_file, markdown_file
+from own_tables.records import Placed
+from plumbing import box_file
 from plumbing.console import InputError
 from plumbing.files import file_name, read_text
-from plumbing.tables import box_file, csv_file, json_file, markdown_file
-from plumbing.tables.records import Placed
 
 ERRORS = {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
 # Letter case counts, as Nan and Null are names.

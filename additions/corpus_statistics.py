@@ -1,6 +1,6 @@
-"""What the training sentences show of how they use their tables. caution.py sets its prices by it.
+"""What the training sentences show of how they use their tables. word_scores.py sets its prices by it.
 
-Tables and sentences here are as the model reads them: see style.py.
+Tables and sentences here are as the model reads them: see normalisation.py.
 """
 
 import math
@@ -8,14 +8,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, combinations
 
 import torch.nn.functional as F
 from tiktoken import Encoding
 from torch import Tensor
 
-from additions import answers, check, english, quoting, terms
+from additions import english, mention_rates, terms, yes_no
 from additions.english import FUNCTION_WORDS
+from additions.mention_rates import Rates
 from data import Pair, Table
 
 _MOSTLY = 0.75
@@ -26,16 +27,19 @@ _ALIKE = 0.55  # the cosine of two embeddings: Denmark and Danish have 0.69
 
 
 @dataclass(frozen=True)
-class Habits:
+class CorpusStatistics:
     """How the training sentences use their tables. It is saved with a run."""
 
-    quoted: quoting.Rates = field(default_factory=dict)
-    leads: dict[str, list[str]] = field(default_factory=dict)  # a birth place comes after "in" or "from"
-    licences: dict[str, list[str]] = field(default_factory=dict)  # "bats:" supports "baseball", "denmark" "danish"
+    mention_rates: Rates = field(default_factory=dict)
+    preceding_words: dict[str, list[str]] = field(default_factory=dict)  # a birth place comes after "in" or "from"
+    association_rules: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # "bats:" supports "baseball", "denmark" "danish"
     phrasing: list[str] = field(default_factory=list)  # words that claim nothing, and so are free
-    needs: dict[str, list[str]] = field(default_factory=dict)  # but "wash" only with "dishwasher safe: no"
+    required_fields: dict[str, list[str]] = field(default_factory=dict)  # but "wash" only with "dishwasher safe: no"
     vocabulary: list[str] = field(default_factory=list)  # words of two or more sentences
-    reward: float = 1.0  # what a word of the table earns, see caution.fair_reward
+    reward: float = 1.0  # what a word of the table earns, see word_scores.fair_reward
+    usual_length: int = 0  # in tokens: three quarters of the sentences are no longer. See search.Policy
     alike: list[list[str]] = field(default_factory=list)  # pairs of columns that hold like values
 
 
@@ -47,15 +51,15 @@ def clues_of(table: Table) -> set[str]:
 
 def _facts(table: Table) -> set[str]:
     """Each attribute, as "cordless:", and each answer, as "cordless: no"."""
-    given = {name: answers.of_cell(name, value) for name, value in table.items()}
+    given = {name: yes_no.of_cell(name, value) for name, value in table.items()}
     return {f"{name}:" for name in table} | {f"{name}: {answer}" for name, answer in given.items() if answer}
 
 
-def learn(pairs: Sequence[Pair], tokenizer: Encoding, embedding: Tensor, all_matter: bool = False) -> Habits:
+def learn(pairs: Sequence[Pair], tokenizer: Encoding, embedding: Tensor, all_matter: bool = False) -> CorpusStatistics:
     """If `all_matter`, as the columns that a user chose do, no attribute is quoted too seldom."""
-    quoted = quoting.learn(pairs)
+    quoted = mention_rates.learn(pairs)
     if all_matter:
-        quoted = {name: max(rate, quoting.SELDOM) for name, rate in quoted.items()}
+        quoted = {name: max(rate, mention_rates.SELDOM) for name, rate in quoted.items()}
     sentences = Counter(word for _, sentence in pairs for word in set(terms.texts(sentence)))
     vocabulary = sorted(word for word, count in sentences.items() if count >= 2 and word[0].isalpha())
     needs = _needs(pairs)
@@ -72,14 +76,14 @@ def learn(pairs: Sequence[Pair], tokenizer: Encoding, embedding: Tensor, all_mat
             for name, count in Counter(leads_to).items():
                 if name and count >= max(2, len(leads_to) / 10):
                     licences[name + ":"].add(word)
-    return Habits(
-        quoted=quoted,
-        leads=_leads(pairs),
-        licences={clue: sorted(licences[clue]) for clue in sorted(licences)},
+    return CorpusStatistics(
+        mention_rates=quoted,
+        preceding_words=_leads(pairs),
+        association_rules={clue: sorted(licences[clue]) for clue in sorted(licences)},
         phrasing=sorted(phrasing),
-        needs={word: needs[word] for word in sorted(uses) if word in needs},
+        required_fields={word: needs[word] for word in sorted(uses) if word in needs},
         vocabulary=vocabulary,
-        alike=check.alike(pairs, quoted),
+        alike=alike(pairs, quoted),
     )
 
 
@@ -177,7 +181,7 @@ def _nationalities(tokenizer: Encoding, embedding: Tensor) -> Iterator[tuple[str
         yield proper[names[n]], proper[adjectives[closest[n]]]
 
 
-def _phrasing(pairs: Sequence[Pair], quoted: quoting.Rates, needs: dict[str, list[str]]) -> dict[str, list[str]]:
+def _phrasing(pairs: Sequence[Pair], quoted: mention_rates.Rates, needs: dict[str, list[str]]) -> dict[str, list[str]]:
     """The words that sentences add to their tables, but hardly as a name or in a description of something.
 
     For each use of such a word, the attribute that it leads up to, or "".
@@ -186,10 +190,27 @@ def _phrasing(pairs: Sequence[Pair], quoted: quoting.Rates, needs: dict[str, lis
     uses = defaultdict(list)
     for table, sentence in pairs:
         claimed = terms.texts(english.descriptions(sentence))
-        source = quoting.sources(table, quoted)
+        source = mention_rates.sources(table, quoted)
         said = [word for word in terms.texts(sentence) if word not in FUNCTION_WORDS]
         for word, following in zip(said, [*said[1:], ""], strict=False):
             if word.isalpha() and len(word) > 1 and word not in source:
                 uses[word].append(source.get(following, ""))
                 claims[word] += word in claimed and not _paraphrases(word, needs)
     return {word: leads for word, leads in uses.items() if len(leads) >= 2 and claims[word] < len(leads) / 2}
+
+
+def alike(pairs: Sequence[Pair], rates: mention_rates.Rates) -> list[list[str]]:
+    """The pairs of quoted columns that hold like values, as the goals of two teams do."""
+    columns: dict[str, Counter[str]] = defaultdict(Counter)
+    for table, _ in pairs:
+        for name, value in table.items():
+            columns[name][value] += 1
+    common = [name for name in columns if columns[name].total() >= len(pairs) / 4]
+
+    found = []
+    for a, b in combinations([name for name in common if mention_rates.rate(rates, name) > mention_rates.SELDOM], 2):
+        rows = [(table[a], table[b]) for table, _ in pairs if a in table and b in table]
+        shared = [one for one, other in rows if one != other and one in columns[b] and other in columns[a]]
+        if len(shared) > len(rows) / 4:
+            found.append([a, b])
+    return found

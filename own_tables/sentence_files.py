@@ -7,10 +7,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from own_tables import csv_file, json_file
 from plumbing.console import InputError
-from plumbing.files import read_text
-from plumbing.tables import csv_file, json_file
-from plumbing.tables.records import tidy
+from plumbing.files import read_text, tidy
 
 _Lines = list[list[str]]  # for each line of a file, its sentences
 _ENDS = ".", "!", "?"

@@ -7,24 +7,21 @@ learns to guess. Three things hold it back:
 2. Silence. Training also shows the sentences without their guesses: a fluent way to say less.
 3. The veto. What the switch copies must also make sense to the generator.
 
-Tables and sentences here are as the model reads them: see style.py.
+Tables and sentences here are as the model reads them: see normalisation.py.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
 from tiktoken import Encoding
-from torch import Tensor
 
-from additions import english, quoting, terms
+from additions import english, mention_rates, terms
+from additions.corpus_statistics import CorpusStatistics, clues_of
 from additions.english import FUNCTION_WORDS
-from additions.habits import Habits, clues_of
-from additions.quoting import SELDOM
+from additions.mention_rates import SELDOM
 from data import Pair, Table
-from model import Output
 
 _COST = 3.0  # of a guess, in log P, when the caution is 1
 _OFTEN = 0.3  # from this share on, they earn the whole reward
@@ -34,10 +31,12 @@ _EARNING_WORDS = 8  # of a cell, or a long one would be copied for its reward
 # ---- 1. Prices ----
 
 
-class Prices:
+class WordScores:
     """What each word adds to the log P of a sentence about one table. docs/recipe.md has the list of prices."""
 
-    def __init__(self, table: Table, habits: Habits, tokenizer: Encoding, reward: float = 0.0, caution: float = 1.0):
+    def __init__(
+        self, table: Table, habits: CorpusStatistics, tokenizer: Encoding, reward: float = 0.0, caution: float = 1.0
+    ):
         self._habits, self._tokenizer = habits, tokenizer
         self.cost = _COST * caution
         self.reward = (
@@ -46,8 +45,10 @@ class Prices:
         self._cells = {name: terms.texts(value) for name, value in table.items()}
         self._names = set(terms.texts(" ".join(table)))
         self._subject = _subject_words(list(self._cells.values()))
-        self._source = quoting.sources(table, habits.quoted)
-        self._rates = {word: quoting.rate(habits.quoted, name, word) for word, name in self._source.items()}
+        self._source = mention_rates.sources(table, habits.mention_rates)
+        self._rates = {
+            word: mention_rates.rate(habits.mention_rates, name, word) for word, name in self._source.items()
+        }
         self._free = FUNCTION_WORDS | self._licensed(table)
 
     def of(self, word: str, times: int = 1, previous: str = "") -> float:
@@ -80,15 +81,15 @@ class Prices:
     def _licensed(self, table: Table) -> set[str]:
         """The sentences' phrasing, and the words that go with this table's clues, if it has what they need."""
         clues, habits = clues_of(table), self._habits
-        words = {word for clue in clues for word in habits.licences.get(clue, ())}.union(habits.phrasing)
-        return {word for word in words if clues.issuperset(habits.needs.get(word, ()))}
+        words = {word for clue in clues for word in habits.association_rules.get(clue, ())}.union(habits.phrasing)
+        return {word for word in words if clues.issuperset(habits.required_fields.get(word, ()))}
 
     def _lacks_its_preposition(self, word: str, previous: str) -> bool:
         """One who was born in Rugby is no "rugby player". But "retired" may stand anywhere."""
         name = self._source[word]
-        if name not in self._habits.leads or not word.isalpha() or word.endswith("ed"):
+        if name not in self._habits.preceding_words or not word.isalpha() or word.endswith("ed"):
             return False
-        return previous not in ("the", *self._habits.leads[name], *self._cells[name])
+        return previous not in ("the", *self._habits.preceding_words[name], *self._cells[name])
 
     def _is_relative(self, word: str) -> bool:
         """As "italian" is of "italy". It must be a known word, or any garbage after "ital" would be free."""
@@ -109,7 +110,7 @@ class Prices:
     def _unpaid(self) -> list[str]:
         return sorted({*filter(self._is_quoted, self._source), *self._free})
 
-    def guesses(self, sentence: str) -> dict[str, str]:
+    def unsupported(self, sentence: str) -> dict[str, str]:
         """The words of a sentence that cost, each with the reason."""
         said = terms.texts(sentence)
         steps = enumerate(pairwise(["", *said]), 1)
@@ -118,8 +119,10 @@ class Prices:
 
     def opens_a_value(self, text: str) -> bool:
         """Whether the text begins as an often quoted cell does."""
-        said, rates = terms.texts(text), self._habits.quoted
-        openings = [cell[:2] for name, cell in self._cells.items() if cell and quoting.rate(rates, name) >= _OFTEN]
+        said, rates = terms.texts(text), self._habits.mention_rates
+        openings = [
+            cell[:2] for name, cell in self._cells.items() if cell and mention_rates.rate(rates, name) >= _OFTEN
+        ]
         return any(said[: len(opening)] == opening for opening in openings)
 
 
@@ -130,45 +133,14 @@ def _subject_words(cells: list[list[str]]) -> dict[str, int]:
     return Counter(subject + [word for cell in distinct for word in cell if word in subject])
 
 
-def fair_reward(pairs: Sequence[Pair], habits: Habits, tokenizer: Encoding) -> float:
+def fair_reward(pairs: Sequence[Pair], habits: CorpusStatistics, tokenizer: Encoding) -> float:
     """The more the training sentences guess, the shorter caution leaves ours, and the more the table must make up.
 
     At this reward, their words of the table earn what their guesses cost.
     """
     earned = paid = 0.0
     for table, sentence in pairs:
-        prices = Prices(table, habits, tokenizer, reward=1.0)
-        paid += prices.cost * len(prices.guesses(sentence))
+        prices = WordScores(table, habits, tokenizer, reward=1.0)
+        paid += prices.cost * len(prices.unsupported(sentence))
         earned += sum(map(prices._earning, set(terms.texts(sentence))))
     return round(paid / max(earned, 1), 2)
-
-
-# ---- 2. Silence ----
-
-
-def silence(sentence: str, prices: Prices) -> str:
-    """ "is a former Russian actor and poet" becomes "is an actor", if the table supports no more than that."""
-
-    def shorten(phrase: re.Match[str]) -> str:
-        items = english.items(phrase["nouns"])
-        kept = [item for item in items if not prices.guesses(item[-1])] or items[:1]  # a phrase needs one noun
-        kept = [[word for word in modifiers if not prices.guesses(word)] + [noun] for *modifiers, noun in kept]
-        return phrase[0] if kept == items else f"{phrase['verb']} {english.with_article(kept)}"
-
-    def name_alone(phrase: re.Match[str]) -> str:  # "by American rapper Post Malone" becomes "by Post Malone"
-        words = phrase[0].split()
-        start = next((n for n in range(len(words)) if prices.opens_a_value(" ".join(words[n:]))), 0)
-        return " ".join(words[start:]) if prices.guesses(" ".join(words[:start])) else phrase[0]
-
-    return english.AFTER_BY.sub(name_alone, english.IS_A.sub(shorten, sentence))
-
-
-# ---- 3. The veto ----
-
-
-def veto(output: Output) -> Tensor:
-    """The geometric mean of the mixture and the generator's own distribution, as log P, (B, T, V).
-
-    A word must now be likely under both. An open switch can no longer run on from one date into the next.
-    """
-    return ((output.distribution() + output.log_p_vocab) / 2).log_softmax(-1)

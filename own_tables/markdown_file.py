@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from own_tables.markup import plain_markdown
 from plumbing.console import InputError
-from plumbing.tables.markup import plain_markdown
 
 _RULE = r"[ |+:]*[-=][-=|+: ]*"  # the line under the header
 _ABOVE = r'(?:[^|"\n]|"[^|"]*")*\n|[^|"\n]*\|.*\n(?=\n)'  # a line with no bar outside quotes, or a title set apart

@@ -3,10 +3,20 @@
 import re
 
 from plumbing.console import InputError
-from plumbing.tables.records import Record
+from plumbing.files import attribute_name, tidy
 
 
-def record(line: str, place: str) -> Record:
+def table(line: str, place: str) -> dict[str, str]:
+    """One line as a table. An infobox may spell one attribute in two ways, whose values are then joined."""
+    values: dict[str, list[str]] = {}
+    for header, text in record(line, place).items():
+        if tidy(text):
+            values.setdefault(attribute_name(header), []).append(tidy(text))
+    return {attribute: ", ".join(texts) for attribute, texts in values.items()}
+
+
+def record(line: str, place: str) -> dict[str, str]:
+    """One line's headers as they are spelled, each with its words."""
     words: dict[str, list[str]] = {}
     for number, item in enumerate(line.split("\t"), 1):
         if not item.strip():

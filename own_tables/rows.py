@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from own_tables import formats
+from own_tables.data_sets import unpack
+from own_tables.markup import plain
+from own_tables.records import MAX_ATTRIBUTES, Record, flatten, refuse_repeats, warn
 from plumbing.console import InputError
-from plumbing.files import file_name
-from plumbing.tables import formats
-from plumbing.tables.data_sets import unpack
-from plumbing.tables.markup import plain
-from plumbing.tables.records import MAX_ATTRIBUTES, Record, attribute_name, flatten, refuse_repeats, tidy, warn
+from plumbing.files import attribute_name, file_name, tidy
 
 Table = dict[str, str]  # attribute -> value, in order, without empty values
 _UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1")
@@ -27,10 +27,6 @@ class Row(NamedTuple):
     @property
     def table(self) -> Table:
         return {attribute: ", ".join(values) for attribute, values in self.facts.items()}
-
-
-def read_tables(path: str | Path, encoding: str = "", na: str = "") -> list[Table]:
-    return [row.table for row in read_rows(path, encoding, na)]
 
 
 def read_rows(path: str | Path, encoding: str = "", na: str = "") -> list[Row]:

@@ -1,13 +1,11 @@
 """What all the formats share: a record's headers, its limits, and how it is laid flat."""
 
 import json
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from plumbing.console import InputError, note
+from plumbing.files import attribute_name
 
 Record = Mapping[str, Any]  # a table as a user writes it: any headers, numbers, None
 Placed = tuple[str, Any]  # a record, after its place for messages
@@ -15,17 +13,6 @@ Placed = tuple[str, Any]  # a record, after its place for messages
 MAX_CELL = 100_000  # characters
 MAX_ATTRIBUTES = 2_000
 MAX_NESTING = 10
-
-
-def tidy(text: str) -> str:
-    """One spelling for what looks the same: composed accents, single spaces, and nothing invisible."""
-    return " ".join(unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", text)).split())
-
-
-@lru_cache(maxsize=4096)
-def attribute_name(header: str) -> str:
-    """ "Birth Date", "birth_date" and "birthDate" are all "birth date". "pH" and "kWh" stay one word."""
-    return tidy(re.sub("[_-]|(?<=[a-z]{2})(?=[A-Z])", " ", header).lower())
 
 
 def has_name(headers: Iterable[str]) -> bool:

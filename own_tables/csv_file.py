@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import islice, pairwise, zip_longest
 from typing import Any
 
-from plumbing import sheet
+from own_tables import formulas
+from own_tables.records import MAX_CELL, Placed, Record, has_name, refuse_repeats, warn
 from plumbing.console import InputError
-from plumbing.tables.records import MAX_CELL, Placed, Record, attribute_name, has_name, refuse_repeats, warn
+from plumbing.files import attribute_name
 
 Cells = tuple[int, list[str]]  # the line on which a row starts, and its cells
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
@@ -34,7 +35,7 @@ def _split(text: str, separator: str, name: str, **dialect: Any) -> Iterator[Cel
     line = 1
     try:
         for row in reader:
-            yield line, [sheet.from_text(cell.strip(), separator) for cell in row]
+            yield line, [formulas.from_text(cell.strip(), separator) for cell in row]
             line = reader.line_num + 1
     except csv.Error as error:
         too_long = f"a cell is longer than the limit of {MAX_CELL:,} characters"

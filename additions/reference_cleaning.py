@@ -1,0 +1,23 @@
+"""Reference cleaning."""
+
+import re
+
+from additions import english
+from additions.word_scores import WordScores
+
+
+def clean(sentence: str, prices: WordScores) -> str:
+    """ "is a former Russian actor and poet" becomes "is an actor", if the table supports no more than that."""
+
+    def shorten(phrase: re.Match[str]) -> str:
+        items = english.items(phrase["nouns"])
+        kept = [item for item in items if not prices.unsupported(item[-1])] or items[:1]  # a phrase needs one noun
+        kept = [[word for word in modifiers if not prices.unsupported(word)] + [noun] for *modifiers, noun in kept]
+        return phrase[0] if kept == items else f"{phrase['verb']} {english.with_article(kept)}"
+
+    def name_alone(phrase: re.Match[str]) -> str:  # "by American rapper Post Malone" becomes "by Post Malone"
+        words = phrase[0].split()
+        start = next((n for n in range(len(words)) if prices.opens_a_value(" ".join(words[n:]))), 0)
+        return " ".join(words[start:]) if prices.unsupported(" ".join(words[:start])) else phrase[0]
+
+    return english.AFTER_BY.sub(name_alone, english.IS_A.sub(shorten, sentence))
