@@ -30,7 +30,7 @@ def load(source: str | Path = DEFAULT) -> tuple[GPT2, Encoding]:
 
 
 def from_openai(theirs: dict[str, Tensor]) -> dict[str, Tensor]:
-    """gpt2.py names its weights as the checkpoint does, so little has to change."""
+    """The checkpoint's weights in the form that GPT2 takes. gpt2.py uses the same names, so little has to change."""
     ours = {}
     for key, tensor in theirs.items():
         key = key.removeprefix("transformer.")
@@ -49,12 +49,13 @@ def read_config(settings: dict, tokenizer: Encoding, path: Path) -> GPT2Config:
 
 
 def make_tokenizer(tokens: list[bytes]) -> Encoding:
-    """A token's id is its place in the list, and also its rank: lower ids merge first."""
+    """A byte-pair tokenizer. A token's id is its place in the list, and also its rank: lower ids merge first."""
     ranks = {token: rank for rank, token in enumerate(tokens)}
     return Encoding("gpt2", pat_str=_PIECES, mergeable_ranks=ranks, special_tokens={vocabulary_file.END: len(tokens)})
 
 
 def read_vocabulary(path: Path) -> Encoding:
+    """The tokenizer of a vocab.json alone, which is all that a run folder keeps."""
     return make_tokenizer(vocabulary_file.tokens_of(read_json(path), path))
 
 

@@ -1,24 +1,22 @@
-"""Downloads and their cache: the data through torch.hub, and a model through huggingface_hub."""
+"""Downloads and their cache: the data through urllib, and a model through huggingface_hub."""
 
 import hashlib
 import os
-import socket
-import sys
 from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from urllib.error import URLError
+from urllib.request import urlopen
 
 import huggingface_hub as hub
-import torch
 from huggingface_hub import constants, errors
 
-from plumbing.console import InputError
+from plumbing.console import InputError, note
+
+DAMAGED = "damaged, as its hash is not the published file's. Delete it, and it will be downloaded again"
 
 
 class Unreachable(InputError):
-    """The server gave no file at all, which is different from giving a wrong one."""
+    """No whole file came, which is different from a wrong one coming."""
 
 
 def cache_folder() -> Path:
@@ -27,35 +25,42 @@ def cache_folder() -> Path:
 
 
 def fetch(url: str, path: Path, digest: str, timeout: float = 20) -> Path:
-    """Download to `path` unless it is there. A file gets that name only once its git blob id is `digest`."""
+    """`path`, which is downloaded unless it is there. Either way its git blob id must be `digest`."""
     if path.exists():
+        if _blob_id(path.read_bytes()) != digest:
+            raise InputError(f"{path}: {DAMAGED}")
         return path
+
+    content = _receive(url, timeout)
+    if _blob_id(content) != digest:
+        raise InputError(f"{url}: wrong hash, so it is not the published file. Nothing was kept")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        partial = Path(scratch, path.name)
-        _save(url, partial, timeout)
-        content = partial.read_bytes()
-        if hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() != digest:
-            raise InputError(f"{url}: wrong hash, so it was cut short or is another file. Nothing was kept")
-        partial.replace(path)
-    return path
+    partial = Path(f"{path}.{os.getpid()}.partial")  # so that no other program finds half a file
+    partial.write_bytes(content)
+    return partial.replace(path)
 
 
-def _save(url: str, path: Path, timeout: float) -> None:
-    usual = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(timeout)  # torch.hub would wait for ever
+def _blob_id(content: bytes) -> str:
+    """The hash by which git knows a file, and which GitHub publishes."""
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
+def _receive(url: str, timeout: float) -> bytes:
     try:
-        torch.hub.download_url_to_file(url, str(path), progress=sys.stderr.isatty())
-    except URLError as error:
-        raise Unreachable(f"{url} cannot be reached: {error.reason}") from None
-    except (OSError, HTTPException, ValueError) as error:
-        raise InputError(f"{url}: the download failed: {error}") from None
-    finally:
-        socket.setdefaulttimeout(usual)
+        with urlopen(url, timeout=timeout) as response:
+            note(f"Downloading {url}")
+            return response.read()
+    except (OSError, HTTPException) as error:  # the server refuses, fails, hangs, or drops the connection
+        raise Unreachable(f"{url} cannot be reached: {getattr(error, 'reason', error)}") from None
+    except ValueError:
+        raise InputError(f"{url}: not an address. Begin it with https:// or file://") from None
 
 
 def model(name: str, revision: str, check_config: Callable[[Path], object]) -> Path:
-    """The folder of a model on huggingface.co. `check_config` may refuse it before the large file comes."""
+    """The folder of a model from huggingface.co: in our cache, else in Hugging Face's, else newly downloaded.
+
+    A cached copy is never compared with the server's. `check_config` may refuse a model before its weights come.
+    """
     folder = cache_folder() / "models" / name.replace("/", "--")
     if _is_whole(folder):
         return folder
@@ -88,17 +93,19 @@ def model(name: str, revision: str, check_config: Callable[[Path], object]) -> P
 
 
 def _is_whole(folder: Path) -> bool:
+    """Whether the folder has every file that gpt2_loader reads."""
     files = {path.name for path in folder.glob("*")}
     has_tokenizer = {"vocab.json", "merges.txt"} <= files or "tokenizer.json" in files
     return has_tokenizer and {"config.json", "model.safetensors"} <= files
 
 
 def _cause(error: BaseException) -> str:
-    """One line, where the library writes a paragraph."""
+    """Why a download failed, in one line. The library writes a paragraph."""
     if isinstance(error, errors.LocalEntryNotFoundError):  # which says only that the cache has no copy
         error = error.__cause__ or error
     if isinstance(error, errors.HfHubHTTPError):
-        status, file = error.response.status_code, error.response.url.path.rpartition("/")[2]
+        status = error.response.status_code
+        file = Path(error.response.url.path).name
         advice = ". Check the model's name, and HF_TOKEN if it is private" if status in (401, 403, 404) else ""
         return f"HTTP {status} for {file}{advice}"
     return str(error).partition("\n")[0]

@@ -1,5 +1,6 @@
 """A checkpoint's files: finding them, reading them, and naming what is wrong with them."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,17 @@ from plumbing import download
 from plumbing.console import InputError
 from plumbing.files import read_json
 
-PINNED = "openai-community/gpt2"  # any other model is taken at its latest revision
+# The default model is pinned to one revision, whose files we know. Any other is downloaded as it is on that day,
+# and the cached copy is used from then on.
+PINNED = "openai-community/gpt2"
 REVISION = "607a30d783dfa663caf39e06633721c8d4cfcd7e"
+SHA256 = {
+    "config.json": "0daed7749b4f02b8f76240d5444551d7b08712dab4d0adb8239c56ba823bb7b4",
+    "merges.txt": "1ce1664773c50f3e0cc8842619a93edc4624525b728b188a9e0be33b7726adc5",
+    "model.safetensors": "248dfc3911869ec493c76e65bf2fcf7f615828b0254c12b473182f0f81d3a707",
+    "tokenizer.json": "8414cab924d8b9b33013f0d221c5862f365ee9be39c5c2bfae8a5a9e970478a6",
+    "vocab.json": "196139668be63f3b5d6574427317ae82f612a97c5d1cdaf36ed2256dbf636783",
+}
 # Settings of transformers that change what is computed, and the values that gpt2.py implements.
 _IMPLEMENTED: dict[str, list[Any]] = {
     "model_type": ["gpt2"],
@@ -35,8 +45,23 @@ def locate(source: str | Path = PINNED) -> Path:
         validate_repo_id(source)  # type: ignore[arg-type]  # it refuses a Path too
     except ValueError:
         raise InputError(f"{source}: no such folder, and not the name of a model on huggingface.co") from None
-    revision = REVISION if source == PINNED else "main"
-    return download.model(str(source), revision, lambda path: _check_implemented(read_json(path), path))
+    if source != PINNED:
+        return download.model(str(source), "main", lambda path: _check_implemented(read_json(path), path))
+
+    folder = download.model(PINNED, REVISION, lambda path: None)  # its hash vouches for config.json
+    for path in folder.iterdir():  # each time, as weights with a hole in them load without complaint
+        if path.name in SHA256 and checksum(path) != SHA256[path.name]:
+            raise InputError(f"{path}: {download.DAMAGED}")
+    return folder
+
+
+def checksum(path: Path) -> str:
+    """The file's SHA-256."""
+    hasher = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            hasher.update(block)
+    return hasher.hexdigest()
 
 
 def _check_implemented(settings: dict[str, Any], path: Path) -> None:
@@ -47,13 +72,17 @@ def _check_implemented(settings: dict[str, Any], path: Path) -> None:
 
 
 def read_sizes(settings: dict[str, Any], usual: dict[str, Any], tokens: int, path: Path) -> dict[str, Any]:
-    """The settings that `usual` names. None is guessed: with a wrong n_head, every weight would still fit."""
+    """From a config.json's settings, the sizes that `usual` has examples of.
+
+    A missing size gets no default: with a wrong n_head, every weight would still fit.
+    """
     _check_implemented(settings, path)
     for name, example in usual.items():
         if name not in settings:
             raise InputError(f"{path}: states no {name}. Add it: GPT-2 small's is {example}")
-        if not (type(settings[name]) is type(example) and settings[name] > 0):
-            raise InputError(f"{path}: {name} cannot be {settings[name]!r}")
+        size = settings[name]
+        if not (type(size) is type(example) and size > 0):
+            raise InputError(f"{path}: {name} cannot be {size!r}")
     if settings["n_embd"] % settings["n_head"]:
         raise InputError(f"{path}: does not describe a GPT-2, as n_head does not divide n_embd")
     if settings["vocab_size"] != tokens:

@@ -19,6 +19,7 @@ class Build(build_py):
         for path in list(package.glob("plumbing/installed/*.py")):
             path.replace(package / path.name)
 
-        prefixed = runpy.run_path("plumbing/prefix.py")["prefixed"]  # a build cannot import from the clone
+        # The built copy of prefix.py, which sees only our modules beside it. A clone may hold a user's too.
+        prefixed = runpy.run_path(f"{package}/plumbing/prefix.py")["prefixed"]
         for path in package.rglob("*.py"):
             path.write_text(prefixed(path.read_text("utf-8")), "utf-8")

@@ -63,7 +63,7 @@ def refusing_url():
 
 @pytest.fixture
 def server():
-    """Serves files[path]. faults[path] is what a request meets instead: "silence", "cut", "stall", or a status."""
+    """Serves files[path]. faults[path] is what a request meets instead: silence, drop, cut, stall, or a status."""
     state = SimpleNamespace(files={}, faults={}, headers={}, requests=[], seen=[], stalled=threading.Event())
     closing = threading.Event()
 
@@ -73,6 +73,8 @@ def server():
             fault = state.faults.get(self.path, None if self.path in state.files else 404)
             if fault == "silence":
                 closing.wait()
+                return b""
+            if fault == "drop":
                 return b""
             failed = isinstance(fault, int)
             headers = {"X-Error-Code": "EntryNotFound"} if fault == 404 else state.headers.get(self.path, {})

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -39,19 +38,28 @@ def test_a_file_with_the_id_that_git_computes_is_fetched_once(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "kind", "cause"),
-    [
-        (404, Unreachable, "cannot be reached: Not Found"),
-        ("cut", InputError, "wrong hash"),
-        ("silence", InputError, "the download failed: timed out"),
-        ("stall", InputError, "the download failed: timed out"),
-    ],
-)
-def test_a_failed_download_is_named_and_leaves_nothing(server, tmp_path, fault, kind, cause):
+    ("fault", "cause"),
+    [(404, "Not Found"), ("drop", "Remote end closed"), ("cut", "IncompleteRead"), ("silence", "timed out"),
+     ("stall", "timed out")],
+)  # fmt: skip
+def test_a_server_that_fails_drops_or_hangs_is_unreachable_and_leaves_nothing(server, tmp_path, fault, cause):
     server.files["/f"], server.faults["/f"] = BODY, fault
-    with pytest.raises(InputError, match=f"/f:? {cause}") as error:
+    with pytest.raises(Unreachable, match=f"/f cannot be reached: {cause}"):
         fetch(f"{server.url}/f", tmp_path / "c" / "f", blob_id(BODY), 0.3 if "timed out" in cause else 30)
-    assert error.type is kind and not os.listdir("c") and socket.getdefaulttimeout() is None
+    assert not Path("c").exists()
+
+
+def test_a_wrong_file_a_damaged_copy_and_a_mistyped_address_are_no_reason_to_practise(server, tmp_path):
+    server.files["/f"] = BODY[1:]
+    (tmp_path / "cached").write_bytes(BODY[1:])
+    for url, name, message in [
+        (f"{server.url}/f", "f", "/f: wrong hash"),
+        (f"{server.url}/f", "cached", "cached: damaged.*Delete it"),
+        ("some/folder/f", "f", "some/folder/f: not an address"),
+    ]:
+        with pytest.raises(InputError, match=message) as error:
+            fetch(url, tmp_path / name, blob_id(BODY))
+        assert error.type is InputError and not Path("f").exists()
 
 
 def test_no_network_leads_to_practice_data(capsys):
@@ -67,9 +75,12 @@ def test_a_file_address_is_read(tmp_path):
 
 
 def publish(folder, server, monkeypatch, name="some/gpt2", revision="main"):
+    """The server offers the folder as a model. Where it stands in for the default, its hashes are the known ones."""
     set_for_the_hub(monkeypatch, HF_ENDPOINT=server.url)
     for file in folder.iterdir():
         path, content = f"/{name}/resolve/{revision}/{file.name}", file.read_bytes()
+        if revision == weights.REVISION:
+            monkeypatch.setitem(weights.SHA256, file.name, hashlib.sha256(content).hexdigest())
         server.files[path] = content
         server.headers[path] = {"ETag": blob_id(content), "X-Repo-Commit": revision.replace("main", "a" * 40)}
 
@@ -99,6 +110,28 @@ def test_a_copy_in_their_cache_is_used_in_place(server, tiny_folder, monkeypatch
     server.seen.clear()
     assert_is_the_tiny_gpt2(source)
     assert not server.seen and not Path("cache").exists()
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "config.json", "vocab.json", "merges.txt"])
+@pytest.mark.parametrize("where", ["on the way", "in our cache", "in their cache"])
+def test_a_damaged_file_of_the_default_is_named_and_the_cure_works(server, tiny_folder, monkeypatch, where, file):
+    name, revision = gpt2_loader.DEFAULT, weights.REVISION
+    publish(tiny_folder, server, monkeypatch, name, revision)
+    address = f"/{name}/resolve/{revision}/{file}"
+    whole = server.files[address]
+    damaged = whole[:-50] + bytes(40) + whole[-10:]
+    if where == "on the way":
+        server.files[address] = damaged
+    else:
+        for other in tiny_folder.iterdir() if where == "in their cache" else []:
+            huggingface_hub.hf_hub_download(name, other.name, revision=revision)
+        (weights.locate() / file).write_bytes(damaged)
+    for _ in range(2):
+        with pytest.raises(InputError, match=f"{file}: damaged.*Delete it") as error:
+            gpt2_loader.load()
+    server.files[address] = whole
+    Path(str(error.value).partition(": damaged")[0]).unlink()
+    assert_is_the_tiny_gpt2(name)
 
 
 def test_the_token_goes_to_the_hub_and_not_with_the_data(server, tiny_folder, monkeypatch):

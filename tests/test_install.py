@@ -39,8 +39,12 @@ def files(folder):
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
+    """With two files of a user's in its root. One has the name of a module that we import."""
     ignored = shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "*.egg-info", "*venv*", "fixtures")
-    return shutil.copytree(ROOT, tmp_path_factory.mktemp("install") / "clone", ignore=ignored)
+    folder = shutil.copytree(ROOT, tmp_path_factory.mktemp("install") / "clone", ignore=ignored)
+    for name in "mine.py", "jinja2.py":
+        (folder / name).write_text("THEIRS = True\n")
+    return folder
 
 
 @pytest.fixture(scope="module")
