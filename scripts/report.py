@@ -7,7 +7,8 @@ from statistics import fmean, stdev
 
 from matplotlib.figure import Figure
 
-from reproduce import COMPARISON, FULL, ROOT, RUNS, Record, is_outdated, read_records  # puts the root on the path
+from records import COMPARISON, ROOT, RUNS, Record, read_records  # puts the root on the path
+from reproduce import FULL, is_outdated
 
 # isort: split
 
@@ -46,6 +47,7 @@ def cell(
     mechanism: str = "",
 ) -> list[Record]:
     """The runs of one cell, a seed each: those on the domain's latest test data, and of the cell's latest format."""
+    records = [{"mechanism": ""} | r for r in records]
     ours = [r for r in records if r["domain"] == domain and bool(r["mechanism"]) == bool(mechanism)]
     wanted = {"shots": shots, "recipe": recipe, "caution": caution, "mechanism": mechanism, "gpt2": gpt2_loader.DEFAULT}
     wanted |= {key: last[key] for last in ours[-1:] for key in ("data_hash", "test_size")}

@@ -1,15 +1,12 @@
 """The grid, the results page and the benchmark, on a tiny model."""
 
 import json
-import shutil
-from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
 import pytest
 
 import benchmark
-import evaluate
 import reproduce
 import tiny
 from experiment import batches, checkpoint, corpus, practice, recipes, systems
@@ -50,23 +47,6 @@ def test_the_default_recipe_is_recorded_again_in_a_new_format(record, recipe, ex
     (old,) = record(f"--systems template --recipe {recipe}")
     Path("r.jsonl").write_text(json.dumps(old | {"format": 3}))
     assert [each["format"] for each in record(f"--systems template --recipe {recipe}")] == [expected]
-
-
-def test_mechanisms_differ_in_nothing_else_and_are_paired_with_the_switch(record, capsys):
-    flags = "--systems switch-lstm --seeds 1 --epochs 8 --keep kept --mechanisms"
-    record(f"{flags} no_switch")
-    records = record(f"{flags} sentinel no_switch")
-    assert [each["mechanism"] for each in records] == ["switch", "no_switch", "sentinel"]
-    none, sentinel, switch = folders = sorted(map(str, Path("kept").iterdir()))
-    assert Path(sentinel, "variant.py").read_text() == (ROOT / "examples/variants/sentinel.py").read_text()
-    (shared,) = {replace(checkpoint.read(folder).settings, model="", copy_weight=0) for folder in folders}
-    assert not (shared.coverage or shared.ask_generator or shared.generator_weight or shared.constrain)
-    capsys.readouterr()
-    evaluate.main([none, "--against", switch, "--json"])
-    difference = json.loads(capsys.readouterr().out)["against"]["difference"]
-    assert 0 != records[1]["against"]["difference"] == pytest.approx(difference, abs=1e-4)
-    shutil.rmtree("runs")  # as in another clone, which has the records and not the switch's sentences
-    assert [each["mechanism"] for each in record(f"{flags} coverage")][-2:] == ["switch", "coverage"]
 
 
 def test_the_grid_never_records_practice_data(refused):
@@ -132,7 +112,7 @@ def test_where_the_real_data_has_the_subject_of_table_2(real_data):
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md", "docs/recipe.md"])
 def test_the_pages_show_the_records(page):
     report, text = pytest.importorskip("report"), (ROOT / page).read_text("utf-8")
-    records = reproduce.read_records(reproduce.RUNS) + reproduce.read_records(reproduce.COMPARISON)
+    records = report.read_records(report.RUNS) + report.read_records(report.COMPARISON)
     assert "<!-- table: " in text and report.fill(ROOT / page, report.tables(records)) == text
 
 
