@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from tiktoken import Encoding
 
-from additions import terms, yes_no
+from additions import english, terms, yes_no
 from additions.english import FUNCTION_WORDS, NEGATIONS, NEW_CLAUSE
 from additions.terms import Term
 from additions.word_scores import WordScores
@@ -44,6 +44,7 @@ class _Said(NamedTuple):
     negated: int = 0  # how many more terms the latest negation covers
     worth: float = 0.0  # the sum of its prices
     broken: tuple[str, ...] = ()  # each rule that it breaks, as the check words it
+    ending: str = ""  # its last characters, which may be the day of a date
 
 
 class _State(NamedTuple):
@@ -80,6 +81,10 @@ class Constraints(Policy):
         held = [term for term in terms.read(self._text) if term.kind != "stop"]
         self._held = _phrases([term.text for term in held])
         self._marks = {(term.text, term.mark) for term in held}
+        self._number_words = terms.number_words(table | {"": "; ".join(free)})
+        self._dates = terms.dates(self._text)
+        first, *rest = terms.texts(terms.subject(table)) or [""]
+        self._brand = first if rest and [first] in map(terms.texts, table.values()) else ""
         self._backwards = {(high, low) for low, high in terms.ranges(self._text)} - self._held.keys()
 
         self._affirmed = _phrases_of({name: table[name] for name in table if given[name] != "no"})
@@ -135,6 +140,17 @@ class Constraints(Policy):
         previous = last[0] if last[1] == "to" else last[1]
         return "range turned round" if (previous, term.text) in self._backwards else ""
 
+    def _is_spliced(self, said: terms.Date) -> bool:
+        """Whether no one date of the table has all these parts. A date with no year may take it from another cell."""
+        if not (said.day or said.year):
+            return False
+        for held in self._dates:
+            day_fits = said.day in ("", held.day) or not (held.day or held.year)
+            year_fits = said.year in ("", held.year) or not held.year
+            if said.month == held.month and day_fits and year_fits:
+                return False
+        return True
+
     def _said_again(self, counts: dict[tuple[str, ...], int], a: str, b: str, c: str) -> bool:
         """Given the latest three terms. A short word may come twice, as in "in 1948 in Omsk"."""
         held = self._held
@@ -142,7 +158,9 @@ class Constraints(Policy):
             return True
         if counts[a, b, c] > max(held[a, b, c], 1):
             return True
-        if counts[(c,)] <= held[(c,)] and (not c[0].isalpha() or b == "s"):  # 1-1, 100x100, or "Orlume's Orlume Duo"
+        if counts[(c,)] <= held[(c,)] and (
+            not c[0].isalpha() or b == "s" or c == self._brand
+        ):  # 1-1, 100x100, or "Orlume's Orlume Duo"
             return False
         if b == c and counts[b, c] > held[b, c]:  # "the the"
             return True
@@ -169,12 +187,14 @@ class Constraints(Policy):
 
     def _read(self, said: _Said, text: str) -> _Said:
         """What has been said once `text` follows."""
-        counts, last, negated, worth, broken = said
+        counts, last, negated, worth, broken, ending = said
         counts = {**counts}
         if any(loop[0] not in self._text for loop in _LOOP.finditer(terms.lower(text))):
             broken += ("repeats itself",)
         if "\ufffd" in text and "\ufffd" not in self._text:
             broken += ("half a character",)
+        if self._dates and any(map(self._is_spliced, terms.dates(ending + text))):
+            broken += ("date not in the table",)
         for term in terms.read(text):
             if self._denied or self._undeniable:
                 contradicts, negated = self._negation(term, last, negated)
@@ -188,11 +208,18 @@ class Constraints(Policy):
             times = counts[(c,)]
             if term.kind == "number" and (fault := self._wrong_number(term, times, last)):
                 broken += (f"{fault}: {term.written}",)
+            elif (
+                c in english.NUMBER_WORDS
+                and c not in self._number_words
+                and (c not in english.AMBIGUOUS_ORDINALS or b in english.DETERMINERS)
+            ):
+                broken += (f"number not in the table: {c}",)
             elif self._said_again(counts, a, b, c):
                 broken += ("repeats itself",)
             worth += self._price(c, times, b)
             last = b, c
-        return _Said(counts, last, negated, worth, broken)
+        ending = re.search(r"(\b\d\d?\w*( of)?)?$", ending + text)[0]
+        return _Said(counts, last, negated, worth, broken, ending)
 
     def _advance(self, ids: tuple[int, ...]) -> _State:
         """The state after `ids`, from the state before the last of them."""

@@ -11,11 +11,33 @@ FUNCTION_WORDS = frozenset(
     than be been were had have do does can isn aren wasn weren hasn doesn don""".split()
 ).union(PREPOSITIONS, NEGATIONS, NEW_CLAUSE)
 
+DETERMINERS = {"the", "his", "her", "its", "their", "s"}  # the last is that of "Monica's"
+MONTHS = "January February March April May June July August September October November December".split()
+
+_CARDINALS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen twenty""".split()
+_ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
+    fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth""".split()
+_TENS = "thirty forty fifty sixty seventy eighty ninety hundred".split()
+ORDINALS = {word: n for n, word in enumerate(_ORDINALS, 1)} | {"debut": 1}
+NUMBER_WORDS = (
+    {word: n for n, word in enumerate(_CARDINALS[1:], 2)}  # "one" is as often a pronoun: "one of the founders"
+    | {word: 10 * n for n, word in enumerate(_TENS, 3)}
+    | ORDINALS
+)
+# These count only after a determiner. "Her first novel" does, and "first published" or "per second" does not.
+AMBIGUOUS_ORDINALS = ("first", "second", "debut")
+
 _CONTENT = rf"(?!(?:{'|'.join(sorted(FUNCTION_WORDS))})\b)(?:(?:\w\.){{2,}}|\w(?:[\w'.,-]*\w)?)"  # or "u.s."
 _NOT_A_VERB = r"(?<![0-9])(?<!ed)(?<!ing)(?<!ly)(?<!en)(?<!wn)(?<![^s]s)(?![\w'-])"
 _NOUN = rf"{_CONTENT}(?: {_CONTENT})*{_NOT_A_VERB}"  # "former Russian football player"
-IS_A = re.compile(rf"\b(?P<verb>is|was|are|were) an? (?P<nouns>{_NOUN}(?:(?: ?, {_NOUN})*(?: ?,)? and {_NOUN})?)")
+IS_A = re.compile(rf"\b(?P<verb>(?:is|was|are|were) an?) (?P<nouns>{_NOUN}(?:(?: ?, {_NOUN})*(?: ?,)? and {_NOUN})?)")
 AFTER_BY = re.compile(rf"(?<=\bby )(?:the |{_CONTENT} )*{_CONTENT}")  # "the English rock band the Beatles"
+# "her 1989 fourth studio album". But the second largest city is not the largest, and "the First Lady" is a name.
+WITH_ORDINAL = re.compile(
+    rf"(?P<before>\b(?:the|his|her|its|their)|'s?)(?P<year> [0-9]{{4}})? (?P<ordinal>(?i:{'|'.join(ORDINALS)}))"
+    rf"(?= (?!most\b|\w+est\b)(?=[a-z]){_CONTENT})"
+)
 _AFTER_ARTICLE = re.compile(rf"\b(?:an?|the|his|her|their|by|s) (?:[0-9]{{4}} )?(?![0-9])({_NOUN})")
 
 
@@ -31,20 +53,38 @@ def items(nouns: str) -> list[list[str]]:
     return [[*re.findall(r"[A-Z]\S*(?: [A-Z]\S*)*|\S+", modifiers), noun] for modifiers, _, noun in split]
 
 
-def with_article(listed: list[list[str]]) -> str:
-    """The reverse of `items`, after "a" or "an"."""
+def join(listed: list[list[str]]) -> str:
+    """The reverse of `items`."""
     *others, last = map(" ".join, listed)
-    text = f"{', '.join(others)} and {last}" if others else last
-    return f"{article(text)} {text}"
+    return f"{', '.join(others)} and {last}" if others else last
 
 
-def mend_articles(text: str) -> str:
-    """Each "a" or "an" to suit the word that now follows it."""
-    return re.sub(r"\b(a|^A)n? (?=(\S+))", lambda found: f"{found[1]}{article(found[2])[1:]} ", text)
+def mend_articles(edited: str, original: str) -> str:
+    """The edited text, with "a" or "an" chosen anew wherever another word now follows it."""
+
+    def mend(found: re.Match[str]) -> str:
+        if f" {found[0]}{found['word']}" in f" {original}":  # its writer knew the sound
+            return found[0]
+        return found["a"] + ("n " if takes_an(found["word"]) else " ")
+
+    return re.sub(r"\b(?P<a>a|^A)n? (?=(?P<word>\S+))", mend, edited)
 
 
-def article(text: str) -> str:
-    return "an" if re.match(r"(?!eu|uni|u[k.rs]|one)[aeiou]|8|1[18]\b|hour|hono", text.lower()) else "a"
+def takes_an(word: str) -> bool:
+    """Whether the word probably begins with a vowel's sound."""
+    spelled_out = r"[AEFHILMNORSX](?![a-z])"  # "an LED", "an X-ray"
+    vowel = r"(?i:(?!eu|u[k.]|u[^aeiou][aeiou]|U(?-i:[A-Z])|one)[aeiou]|8|1[18]\b|hour|hono)"
+    return bool(re.match(f"{spelled_out}|{vowel}", word))
+
+
+def has_wrong_article(sentence: str) -> bool:
+    """Whether an "is a" or "is an" is surely wrong.
+
+    Spelling cannot tell the sound of an abbreviation ("an LED", "a NASA"), of a u ("an urban", "a utility") or of
+    an h ("an heir", "a hero"), so there both are allowed.
+    """
+    judged = re.findall(r"\b(?:is|was) (an?) (?![A-Z](?![a-z])|[UuHh])(\w+)", sentence)
+    return any((article == "an") != takes_an(word) for article, word in judged)
 
 
 def derived(word: str, other: str) -> bool:

@@ -30,8 +30,7 @@ def make(pair: Pair, habits: CorpusStatistics, random: Random) -> Pair | None:
     dropped = {name for name in _modifiers(words, cells) if name != subject and random.random() < 0.6}
     kept = [word for word, name in zip(words[:end], cells, strict=False) if name not in dropped]
     sentence = " ".join(kept).rstrip(" ,;") + "." * pair.sentence.endswith(".")
-    if dropped:
-        sentence = english.mend_articles(sentence)
+    sentence = english.mend_articles(sentence, pair.sentence)
 
     said = set(terms.texts(sentence)) - FUNCTION_WORDS
     unsaid = (set(terms.texts(pair.sentence)) - said) & source.keys()

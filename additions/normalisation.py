@@ -14,13 +14,11 @@ from statistics import fmean
 
 from tiktoken import Encoding
 
-from additions import mention_rates, punctuation, terms, yes_no
+from additions import english, mention_rates, punctuation, terms, yes_no
 from data import Pair, Table
 
-_MONTHS = "January February March April May June July August September October November December".split()
-_ISO_DATE = r"(?<![\w-])(1\d{3}|2[01]\d\d)-(\d\d)-(\d\d)(?:[T ]00:00:00)?(?![\w-])"
-_MONTH = "|".join(month[:3] for month in _MONTHS)
-_DATE = re.compile(rf"(\b\d\d?\w* )?\b({_MONTH})[a-z]*( ?\.)?( \d\d?(st|nd|rd|th)?\b)?(( ?,)? \d{{4}})?", re.IGNORECASE)
+_TIME = r"(?:[Tt]\d\d:\d\d| \d\d:\d\d(?=:))(?::[\d.]+)?(?: ?(?:[Zz]|UTC|utc|[+-]\d\d:?\d\d))?"  # as machines write it
+_ISO_DATE = rf"(?<![\w-])(1\d{{3}}|2[01]\d\d)-(\d\d)-(\d\d)(?:{_TIME})?(?![\w-])"
 _SHORT_TABLE = 35  # words, on average; shorter tables are cheap enough to read whole
 _WORTH_READING = 0.04  # words quoted for each word read
 _SHORTENED_TO = 3  # words
@@ -125,6 +123,7 @@ class Normaliser:
             return name if answer else f"not {name}"
         if self.spelled_dates:
             value = re.sub(_ISO_DATE, _spell_date, value)
+            value = terms.DATE.sub(_without_leading_zero, value)
         return _shorten(value) if self.shortened and name in self._rare else value
 
     def _marks(self, name: str) -> dict[str, bool]:
@@ -132,7 +131,7 @@ class Normaliser:
         if name in self.yes_or_no:
             return yes_no.MARKS | self.marks.get(name, {})
         is_new = self.ranked and name not in self._column
-        return yes_no.SURE_MARKS if is_new else {}
+        return yes_no.WORDS if is_new else {}
 
     def _natural(self, text: str, tokenizer: Encoding) -> str:
         """Closer to what GPT-2 was trained on, and with the same tokens for a word wherever it stands."""
@@ -191,13 +190,17 @@ def _spell_date(found: re.Match[str]) -> str:
         day = date(*map(int, found.groups()))
     except ValueError:  # a code that only looks like a date
         return found[0]
-    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+    return f"{day.day} {english.MONTHS[day.month - 1]} {day.year}"
+
+
+def _without_leading_zero(found: re.Match[str]) -> str:
+    return re.sub(r"\b0(?=[1-9])", "", found[0])
 
 
 def _shorten(value: str) -> str:
     """Its first words, and the rest of a date that they begin."""
     end = len(" ".join(value.split()[:_SHORTENED_TO]))
-    return value[: max([end, *(found.end() for found in _DATE.finditer(value) if found.start() < end)])]
+    return value[: max([end, *(found.end() for found in terms.DATE.finditer(value) if found.start() < end)])]
 
 
 def _in_order(table: Table, places: dict[str, int]) -> Table:
@@ -266,5 +269,7 @@ def _free_terms(pairs: Sequence[Pair]) -> list[str]:
     for table, sentence in pairs:
         said = Counter(terms.texts(sentence))
         extra = said - Counter(terms.texts("; ".join([*table, *table.values()])))
-        sentences.update(term for term in extra if not term[0].isalpha() or len(term) > 3 and said[term] > 1)
+        for term in extra:
+            is_cardinal = not term[0].isalpha() or term in english.NUMBER_WORDS and term not in english.ORDINALS
+            sentences[term] += is_cardinal or len(term) > 3 and said[term] > 1
     return sorted(term for term, count in sentences.items() if count >= max(3, len(pairs) / 20))

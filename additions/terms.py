@@ -6,6 +6,9 @@ from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
 
+from additions import english
+from data import Table
+
 _CURRENCY = "[$€£¥₹]"
 _FRACTION = r"(?: ?[¼-¾⅐-⅞]|(?<![0-9]/)(?<![0-9]/ )[0-9]{1,3}/ ?[0-9]{1,3}(?![0-9/]))"  # but no part of 14/03/2022
 _TERM = re.compile(
@@ -25,6 +28,20 @@ _TERM = re.compile(
     re.VERBOSE,
 )
 _RANGE = re.compile(r"(?<![\w.,-])([0-9]+(?:\.[0-9]+)?) ?(?:--?|–|to) ?([0-9]+(?:\.[0-9]+)?)(?![0-9-]|,[0-9])")
+_MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in english.MONTHS) + "|sept"
+DATE = re.compile(  # "2 June 1874" or "June 2nd, 1874". Only the month must be there
+    rf"(?:\b(\d\d?)(?:st|nd|rd|th)? (?:of )?)?\b({_MONTH})\b(?: ?\.)?"
+    r"(?: (\d\d?)(?:st|nd|rd|th)?\b)?(?:(?: ?,)? (\d{4}))?",
+    re.IGNORECASE,
+)
+
+
+class Date(NamedTuple):
+    """A part that is not given is ""."""
+
+    day: str
+    month: str  # its first three letters
+    year: str
 
 
 class Term(NamedTuple):
@@ -54,6 +71,22 @@ def read(text: str) -> tuple[Term, ...]:
 def texts(text: str) -> list[str]:
     """The words and the numbers' values, without punctuation."""
     return [term.text for term in read(text) if term.kind != "stop"]
+
+
+def dates(text: str) -> list[Date]:
+    found = DATE.findall(lower(text))
+    return [Date((day or later_day).lstrip("0"), month[:3], year) for day, month, later_day, year in found]
+
+
+def number_words(table: Table) -> set[str]:
+    """The number words that a table supports: it has the word, or its value in digits outside a date."""
+    held = set(texts(DATE.sub("", "; ".join([*table, *table.values()]))))
+    return {word for word, value in english.NUMBER_WORDS.items() if word in held or str(value) in held}
+
+
+def subject(table: Table) -> str:
+    """The name of what a table is about: its attribute "name", or else its first value."""
+    return table.get("name") or next(iter(table.values()), "")
 
 
 def ranges(text: str) -> list[tuple[str, str]]:

@@ -7,10 +7,9 @@ from additions import terms
 from additions.english import FUNCTION_WORDS, NEGATIONS
 from data import Pair
 
-_WORDS = {"yes": True, "true": True, "y": True, "no": False, "false": False, "n": False}
+WORDS = {"yes": True, "true": True, "no": False, "false": False}  # these need no training to be understood
+_WORDS = WORDS | {"y": True, "n": False}
 MARKS = _WORDS | {"1": True, "t": True, "✓": True, "✔": True, "0": False, "f": False, "✗": False, "✘": False}
-# In a column that training never saw, a 1 may be a count. To name the column is true either way.
-SURE_MARKS = {mark: answer for mark, answer in MARKS.items() if mark not in ("1", "t", "y")}
 
 
 def learn(pairs: Sequence[Pair]) -> dict[str, dict[str, bool]]:
@@ -23,6 +22,8 @@ def learn(pairs: Sequence[Pair]) -> dict[str, dict[str, bool]]:
     found: dict[str, dict[str, bool]] = {}
     for name, rows in columns.items():
         marks = Counter(table[name].lower() for table, _ in rows)
+        if marks.keys() <= {"f", "n"} and not any(_says(pair.sentence, name, negated=True) for pair in rows):
+            continue  # with no yes beside it, F may be female, and N north
         if sum(marks[word] for word in _WORDS) > len(rows) / 2:
             found[name] = {}
         elif len(marks) > 2 or any(_quotes(pair, name) for pair in rows):  # a count of 0 or 1 stays a number

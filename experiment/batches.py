@@ -23,7 +23,10 @@ def normalise(run: Run, table: Table, sentence: str = "") -> Pair:
 
 def encode(run: Run, table: Table, sentence: str = "") -> Example:
     """A pair as the data has it, normalised and turned into token ids."""
-    table, sentence = normalise(run, table, sentence)
+    return _token_ids(run, *normalise(run, table, sentence))
+
+
+def _token_ids(run: Run, table: Table, sentence: str) -> Example:
     example = data.encode(table, sentence, run.tokenizer)
     if isinstance(run.network, pivot.Pivot):  # which reads only the cells that its tagger chooses
         key_facts = run.network.key_facts(table, run.tokenizer)
@@ -34,15 +37,16 @@ def encode(run: Run, table: Table, sentence: str = "") -> Example:
 def of_pairs(run: Run, pairs: Sequence[Pair]) -> Epochs:
     """Every batch of training, made beforehand from the run's seed."""
     settings = run.settings
-    pairs = [Pair(table, _mended(run, sentence)) for table, sentence in pairs]
-    examples = [encode(run, *pair) for pair in pairs]
+    pairs = [normalise(run, table, _mended(run, sentence)) for table, sentence in pairs]
+    if settings.caution:  # the search refuses "her second album", so the model never sees it
+        pairs = [Pair(table, reference_cleaning.without_ordinals(sentence, table)) for table, sentence in pairs]
+    examples = [_token_ids(run, *pair) for pair in pairs]
     warn_of_cut(sum(example.cut for example in examples), len(pairs))
     too_long = sum(len(example.sentence) == MAX_SENTENCE for example in examples)
     if too_long:
         note(f"warning: {too_long} of {len(pairs)} sentences reach the limit of {MAX_SENTENCE} tokens, and end there")
 
     # The paper needs no more than `shuffle`. The two additions make more pairs out of these.
-    pairs = [normalise(run, *pair) for pair in pairs]
     cleaned = []
     if settings.caution:
         pairs = [Pair(table, reference_cleaning.clean(sentence, _scores(run, table))) for table, sentence in pairs]

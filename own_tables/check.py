@@ -83,7 +83,7 @@ def of_form(table: Table, sentence: str) -> list[str]:
         doubts.append("name missing")
     if re.search(r"\b(an?|the|and|of|for|with|from|by)\W*$", sentence) or sentence.count("(") > sentence.count(")"):
         doubts.append("may be unfinished")
-    if any(found[1] != english.article(found[2]) for found in re.finditer(r"\b(?:is|was) (an?) (\w+)", sentence)):
+    if english.has_wrong_article(sentence):
         doubts.append("wrong article")
     unheld = set(pairwise(terms.texts(sentence))) - set(pairwise(terms.texts(" ".join(table.values()))))
     if any(a.isalpha() and a != b and english.akin(a, b) for a, b in unheld):  # "a fencing fencer"
@@ -92,10 +92,11 @@ def of_form(table: Table, sentence: str) -> list[str]:
 
 
 def _names_its_subject(table: Table, sentence: str) -> bool:
-    """In full, as one of the table's cells does: "James Bannister" will do for "Jimmy Bannister"."""
-    name = terms.texts(table.get("name") or next(iter(table.values()), ""))
+    """In full, as one of the table's names does: the full name "James Bannister" will do for "Jimmy Bannister"."""
+    name = terms.texts(terms.subject(table))
     subject = {word for word in name if word[0].isalpha()} or set(name)
-    cells = [Counter(terms.texts(value)) for value in table.values()]
+    others = [terms.texts(value) for attribute, value in table.items() if re.search("name|title", attribute)]
+    cells = map(Counter, [name, *others])
     names = [cell for cell in cells if subject.intersection(cell) and (len(cell) > 1 or len(subject) == 1)]
     return not subject or any(cell <= Counter(terms.texts(sentence)) for cell in names)
 
