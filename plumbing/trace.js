@@ -1,9 +1,15 @@
+// Each <section> is one sentence. One of its tokens is "shown": its panel is visible, and its attention colours the
+// table. The mouse chooses that token by pointing, unless a click or a key has "pinned" one.
 for (const section of document.querySelectorAll("section")) {
-  const [tokens, cells, panels] = ["button", ".cell", ".panel"].map(name => [...section.querySelectorAll(name)]);
-  let pinned = false, shown = 0;
+  const tokens = [...section.querySelectorAll("button")];
+  const cells = section.querySelectorAll(".cell");
+  const panels = section.querySelectorAll(".panel");
+  let shown = 0;
+  let pinned = false;
 
   function show(t, pin) {
-    [shown, pinned] = [t, pin];
+    shown = t;
+    pinned = pin;
     tokens.forEach((token, i) => {
       token.classList.toggle("shown", i === t);
       token.classList.toggle("pinned", i === t && pin);
@@ -13,25 +19,47 @@ for (const section of document.querySelectorAll("section")) {
     });
     const weights = tokens[t].dataset.attention.split(" ");
     cells.forEach((cell, i) => cell.style.setProperty("--weight", weights[i]));
-    if (pin) tokens[t].focus({preventScroll: true});  // the page must not move under the pointer
+
+    // The focus goes with the shown token, so no other token wears a ring. The page must not move under the pointer.
+    const hasFocus = tokens.includes(document.activeElement);
+    if (pin || hasFocus) tokens[t].focus({preventScroll: true});
+  }
+
+  function goTo(t) {
+    show(t, true);
+    section.scrollIntoView({block: "nearest"});  // with its panel and its table
+    tokens[t].scrollIntoView({block: "nearest"});  // in case the section is taller than the window
   }
 
   tokens.forEach((token, t) => {
-    token.onclick = () => show(t, !(pinned && shown === t));
-    token.onkeyup = event => event.key === "Tab" && show(t, true);
-    // A finger that scrolls, or a page that moves under a resting mouse, points at nothing.
-    token.onpointermove = event => {
-      if (!pinned && event.pointerType === "mouse" && (event.movementX || event.movementY)) show(t, false);
-    };
+    token.addEventListener("click", () => {  // Space and Enter click too
+      const isThePin = pinned && shown === t;
+      show(t, !isThePin);
+    });
+    token.addEventListener("keyup", event => {
+      if (event.key === "Tab") goTo(t);
+    });
+    token.addEventListener("pointermove", event => {
+      // A finger that scrolls, or a page that moves under a resting mouse, points at nothing.
+      const mouseMoved = event.pointerType === "mouse" && (event.movementX || event.movementY);
+      if (mouseMoved && !pinned) show(t, false);
+    });
   });
-  section.onkeydown = event => {
+
+  section.addEventListener("keydown", event => {
     const next = {ArrowLeft: shown - 1, ArrowRight: shown + 1, Home: 0, End: tokens.length - 1}[event.key];
     if (next === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    if (tokens[next]) show(next, true);
-    tokens[shown].scrollIntoView({block: "nearest"});
-  };
-  // On the document, as the focus may have left this sentence.
-  document.addEventListener("keydown", event => event.key === "Escape" && show(shown, false));
+    goTo(tokens[next] ? next : shown);
+  });
+
+  // Esc, or a click anywhere else on the page, releases the pin.
+  document.addEventListener("keydown", event => {
+    if (event.key === "Escape") show(shown, false);
+  });
+  document.addEventListener("click", event => {
+    if (!tokens.includes(event.target)) show(shown, false);
+  });
+
   show(0, false);
 }

@@ -11,6 +11,11 @@ import jinja2
 
 from plumbing.console import printable
 
+_LINE_CHARACTERS = 40
+_LINE_HEIGHT = 35
+_INTRODUCTION_HEIGHT = 130
+_PANEL_HEIGHT = 360
+
 
 def _visible(token: str) -> str:
     """A token by itself, with signs for its spaces and for bytes that are no whole character."""
@@ -29,13 +34,17 @@ _TEMPLATES.filters |= {"visible": _visible, "runs": groupby, "two": "{:.2f}".for
 
 
 def page(traces: Sequence[Any], framed: bool = False) -> str:
+    """An HTML page that needs no other file. In a frame it has no heading."""
     return _TEMPLATES.get_template("trace.html").render(traces=traces, framed=framed)
 
 
 def frame(trace: Any) -> str:
-    """In a frame of its own, Jupyter does not take the arrow keys from the page."""
-    lines = 1 + len(trace.sentence) // 40  # of the sentence, roughly. What does not fit can be scrolled to
-    height = 260 + max(40 * lines + 30 * len(set(trace.fields)), 240)
+    """The page of one trace in an <iframe>, for a notebook. Without a frame, Jupyter would take the arrow keys."""
+    # The height is an estimate, in pixels. What does not fit can be scrolled to.
+    lines = 1 + len(trace.sentence) // _LINE_CHARACTERS
+    sentence_and_table = _LINE_HEIGHT * (lines + len(set(trace.fields)))
+    height = _INTRODUCTION_HEIGHT + max(sentence_and_table, _PANEL_HEIGHT)
+
     attributes = f'title="A trace" sandbox="allow-scripts" style="width: 100%; height: {height}px; border: 0"'
     fallback = html.escape(trace.marked())  # for where frames are removed, as in a notebook not yet run or trusted
     return f'<iframe {attributes} srcdoc="{html.escape(page([trace], framed=True))}">{fallback}</iframe>'
