@@ -145,7 +145,7 @@ def train(model: CopyModel, epochs: batches.Epochs, settings: Settings, valid: S
             # 4. Step
             scaler.unscale_(optimizer)
             norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            log.add_update(sums / tokens, norm, scaler)
+            log.add_update((sums / tokens).tolist(), norm.item(), scaler.get_scale())
             scaler.step(optimizer)
             scaler.update()
             schedule.step()

@@ -29,7 +29,7 @@ from gpt2 import GPT2
 from plumbing.console import InputError, note
 from plumbing.files import read_json, writable_parent
 
-FORMAT = 4
+FORMAT = 5
 _CHECKED = ("model.safetensors", "vocab.json")  # config.json holds their checksums
 _KEYS = {  # the corpus statistics that have another name in config.json
     "mention_rates": "quoted",

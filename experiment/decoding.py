@@ -101,7 +101,7 @@ def forced(run: Run, p_copy: float) -> Run:
 
 def _batches(run: Run, tables: Sequence[Table]) -> Iterator[tuple[list[int], list[Example]]]:
     """Tables of like length, which need little padding, with their places in the input."""
-    size = _batch_size(run)
+    size = batch_size(run)
     for start in range(0, len(tables), _CHUNK):
         chunk = enumerate(tables[start : start + _CHUNK], start)
         examples = {place: batches.encode(run, table) for place, table in chunk}
@@ -111,7 +111,7 @@ def _batches(run: Run, tables: Sequence[Table]) -> Iterator[tuple[list[int], lis
             yield places, [examples[place] for place in places]
 
 
-def _batch_size(run: Run) -> int:
+def batch_size(run: Run) -> int:
     """How many tables to decode together. A GPU takes as long to start a step for 16 as for 256."""
     beams = run.settings.beams
     if run.device.type != "cuda":

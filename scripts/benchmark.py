@@ -5,16 +5,18 @@ python scripts/benchmark.py --data DIR [--json]
 Both get the same pairs, batch sizes, threads and precision. transformers runs twice: as it is
 ordinarily used, on whole tables with every layer fine-tuned, and "matched", on our shorter
 input with our frozen layers. Decoding is timed twice: greedy, and with the default's beams,
-where ours also applies its rules, prices and veto.
+where ours also applies its constraints, word scores and product of experts.
 """
 
 import argparse
 import cProfile
+import io
 import json
 import pstats
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -22,16 +24,15 @@ from statistics import median
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import gpt2_loader
 import train
-from additions.word_scores import veto
+from additions import product_of_experts
 from data import Example, collate
-from experiment import batches, checkpoint, corpus, curves, decoding, recipes, systems
+from experiment import batches, checkpoint, corpus, decoding, recipes, systems
 from experiment.run import Run
 from model import NEVER, Output
 from plumbing import hardware, weights
@@ -52,10 +53,10 @@ def timed(work: Callable[[], Any], device: torch.device) -> float:
 
 
 def decode_to_length(run: Run, examples: Sequence[Example], tokens: int) -> list[list[int]]:
-    """As Run.decode, but that no sentence ends before it has so many tokens."""
+    """As decoding.decode, but that no sentence ends before it has so many tokens."""
 
     def endless(output: Output) -> torch.Tensor:
-        log_p = veto(output) if run.settings.veto else output.distribution()
+        log_p = product_of_experts.distribution(output) if run.settings.veto else output.distribution()
         log_p[..., run.tokenizer.eot_token] = NEVER
         return log_p
 
@@ -68,11 +69,13 @@ def decode_to_length(run: Run, examples: Sequence[Example], tokens: int) -> list
 
 
 class _Ours:
-    def __init__(self, run: Run, batches: batches.Batches, device: torch.device) -> None:
-        self.run, self._steps = run, train.steps(run.model.to(device), batches, run.settings)
+    def __init__(self, run: Run, device: torch.device) -> None:
+        self.run = run
+        run.model.to(device)
 
-    def train_step(self) -> None:
-        next(self._steps)
+    def train(self, epoch: list[list[Example]]) -> None:
+        with redirect_stderr(io.StringIO()):  # its progress line
+            train.train(self.run.model, [epoch], self.run.settings)
 
     def decode(self, examples: list[Example], greedy: bool) -> None:
         settings = replace(self.run.settings, beams=1, constrain=False, veto=False) if greedy else self.run.settings
@@ -82,7 +85,7 @@ class _Ours:
 class _Transformers:
     """Mixed precision, fused AdamW, a frozen embedding, no dropout, batches padded to their longest."""
 
-    def __init__(self, run: Run, batches: batches.Batches, device: torch.device, folder: Path) -> None:
+    def __init__(self, run: Run, device: torch.device, folder: Path) -> None:
         import transformers
 
         transformers.logging.set_verbosity_error()
@@ -96,25 +99,24 @@ class _Transformers:
             torch.nn.ModuleList([body.wpe, body.h[:frozen]]).requires_grad_(False)
         self._frozen = [weight for weight in self.model.parameters() if not weight.requires_grad]
         self._weights = [weight for weight in self.model.parameters() if weight.requires_grad]
-        self._optimizer = torch.optim.AdamW(self._weights, lr=1e-4, fused=True)
-        self._scaler = torch.amp.GradScaler(device.type, enabled=hardware.precision(device) == torch.float16)
-        self._batches = iter(batches)
 
     def _pad(self, rows: list[list[int]], value: int, side: str) -> torch.Tensor:
         return torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, value, side).to(self.device)
 
-    def train_step(self) -> None:
-        batch = next(self._batches)
-        ids = self._pad([e.context + e.sentence for e in batch], self.end, "right")
-        labels = self._pad([[-100] * len(e.context) + e.sentence for e in batch], -100, "right")
-        with hardware.mixed_precision(self.device):  # padding on the right needs no mask
-            loss = self.model.train()(ids, labels=labels, use_cache=False).loss
-        self._scaler.scale(loss).backward()
-        self._scaler.unscale_(self._optimizer)
-        torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
-        self._scaler.step(self._optimizer)
-        self._scaler.update()
-        self._optimizer.zero_grad()
+    def train(self, epoch: list[list[Example]]) -> None:
+        optimizer = torch.optim.AdamW(self._weights, lr=1e-4, fused=True)
+        scaler = torch.amp.GradScaler(self.device.type, enabled=hardware.precision(self.device) == torch.float16)
+        for batch in epoch:
+            ids = self._pad([e.context + e.sentence for e in batch], self.end, "right")
+            labels = self._pad([[-100] * len(e.context) + e.sentence for e in batch], -100, "right")
+            with hardware.mixed_precision(self.device):  # padding on the right needs no mask
+                loss = self.model.train()(ids, labels=labels, use_cache=False).loss
+            scaler.scale(loss).backward()
+            scaler.unscale_(optimizer)
+            torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
 
     def decode(self, examples: list[Example], greedy: bool) -> None:
         ids = self._pad([e.context for e in examples], -1, "left")
@@ -132,14 +134,12 @@ def _contender(name: str, args: argparse.Namespace, device: torch.device) -> Cal
     if name == "transformers":
         settings = replace(settings, recase=False, natural=False, shorten=False, frozen_layers=0)
     run = systems.new_run(settings, pairs, gpt2, tokenizer)
-    tables = sorted(
-        (batches.encode(run, case.table) for case in data.test[: args.tables]), key=lambda e: len(e.context)
-    )
-    batches = batches.batches([batches.encode(run, *pair) for pair in pairs], settings)
-    batches = list(islice(cycle(batches), 1 + args.rounds * args.steps))
-    folder = weights.locate(args.gpt2)
-    contender = _Ours(run, batches, device) if name == "ours" else _Transformers(run, batches, device, folder)
-    contender.train_step()  # the first allocates the optimiser's state
+    tables = [batches.encode(run, case.table) for case in data.test[: args.tables]]
+    tables.sort(key=lambda example: len(example.context))
+    (epoch,) = batches.shuffle([batches.encode(run, *pair) for pair in pairs], 1, settings.batch_size, seed=0)
+    stream = cycle(epoch)
+    contender = _Ours(run, device) if name == "ours" else _Transformers(run, device, weights.locate(args.gpt2))
+    contender.train([next(stream)])  # the first step is slow, as it sets up the kernels
 
     def decode_all(greedy: bool) -> None:
         size = 64 if greedy else 32
@@ -149,7 +149,8 @@ def _contender(name: str, args: argparse.Namespace, device: torch.device) -> Cal
 
     def rate(task: str) -> float:
         if task == "train":
-            return args.steps * len(batches[0]) / sum(timed(contender.train_step, device) for _ in range(args.steps))
+            steps = list(islice(stream, args.steps))
+            return sum(map(len, steps)) / timed(lambda: contender.train(steps), device)
         return len(tables) / timed(lambda: decode_all(greedy=task == "decode"), device)
 
     return rate
@@ -193,37 +194,16 @@ class Operations(TorchDispatchMode):
         return operation(*args, **(kwargs or {}))
 
 
-class Waits(TorchFunctionMode):
-    """Notes the updates in which a GPU would make the host wait: to read a value, or a shape that depends on values."""
-
-    READS = {"item", "tolist", "cpu", "numpy", "nonzero", "masked_select", "__bool__", "__int__", "__float__"}
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.passes = 0  # backward, so far
-        self.after: set[int] = set()  # how many had been made at each read
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        by_mask = function.__name__ == "__getitem__" and getattr(args[1], "dtype", None) == torch.bool
-        if by_mask or function.__name__ in self.READS:
-            self.after.add(self.passes)
-        self.passes += function.__name__ == "backward"
-        return function(*args, **(kwargs or {}))
-
-
 def _counts(args: argparse.Namespace, device: torch.device) -> dict[str, float]:
     run, data = checkpoint.load(args.counts, device), corpus.find("humans", args.data)
     tables, profile = [case.table for case in data.test[: args.tables]], cProfile.Profile()
-    profile.runcall(run.describe, tables)
-    batches = list(islice(cycle(batches.of_pairs(run, data.train[: run.source.shots])), 21))
-    updates = train.steps(run.model, batches, run.settings)
-    next(updates)  # which makes the optimiser's state
-    with Waits() as waits, Operations() as operations:
-        curves.watch(updates, 20, run)
+    profile.runcall(decoding.describe, run, tables)
+    steps = batches.of_pairs(run, data.train[: run.source.shots])[0][: args.steps]
+    with Operations() as operations:
+        train.train(run.model, [steps], run.settings)
     return {
         "calls_a_table": pstats.Stats(profile).total_calls / len(tables),  # type: ignore[attr-defined]
-        "operations_a_step": len(operations.names) / 20,
-        "waits_a_step": len(waits.after) / 20,
+        "operations_a_step": len(operations.names) / len(steps),
     }
 
 
@@ -236,7 +216,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--steps", type=positive, default=5, metavar="N", help="training steps in a round")
     parser.add_argument("--tables", type=positive, default=300, metavar="N", help="tables decoded in a round")
     parser.add_argument("--against", nargs="+", choices=_RIVALS, default=_RIVALS, help="default: both")
-    parser.add_argument("--counts", metavar="RUN", help="instead, count a run's Python calls, operations and waits")
+    parser.add_argument("--counts", metavar="RUN", help="instead, count a run's Python calls and operations")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     args = parser.parse_args(argv)
     with command():

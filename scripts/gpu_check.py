@@ -10,11 +10,14 @@ recorded with its cause, and the next one runs.
 import argparse
 import copy
 import gc
+import io
 import json
 import platform
+import re
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +32,7 @@ from torch import Tensor
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT), str(ROOT / "notebooks")]
 
+import generate
 import gpt2_loader
 import tiny
 import train
@@ -41,7 +45,7 @@ from model import CopyModel
 from pages import fill, markdown_table
 from plumbing import hardware
 from plumbing.console import InputError, command, note
-from plumbing.files import read_json, write_text
+from plumbing.files import read_json, read_lines, read_text, write_text
 from reproduce import Record, commit
 
 SYSTEMS = [model for model in recipes.MODELS if model != "template"]
@@ -142,9 +146,10 @@ def _system(name: str, device: torch.device, is_tiny: bool, figures: Record) -> 
     figures |= {"errors": errors(got, expected), "tolerance": tolerance}
     for what, error in figures["errors"].items():
         _require(error <= tolerance, f"{what} differs from the CPU's by {error:.1e}, over {tolerance:.1e}")
-    losses = train.fit(run, pairs)["words"]  # for Pivot, both stages
+    unpaired = [sentence for _, sentence in pairs] if name == "pivot" else []  # for its first stage
+    losses = train.fit(run, pairs, unpaired)["words"]
     _require(losses[-1] < losses[0], "training did not lower the loss")
-    decode_to_length(run, examples, 8)  # with its rules, prices and veto
+    decode_to_length(run, examples, 8)  # with the recipe's constraints and word scores
 
 
 # ---- The default run, and the largest batches ----
@@ -175,6 +180,23 @@ def _default_run(device: torch.device, is_tiny: bool, figures: Record) -> None:
     _require(len(figures["sentences_that_differ"]) <= len(here) // 8, "in float32, the CPU writes other sentences")
 
 
+def _commands(device: torch.device, is_tiny: bool, figures: Record) -> None:
+    """The commands as a user types them, on a small model: train a variant, open it, review a sentence and trace it."""
+    variant = ROOT / "examples" / "variants" / "sentinel.py"
+    shared = [f"--device={device}", f"--variant={variant}"]
+    with TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()):
+        run, sheet, page = (Path(scratch, name) for name in ("run", "sheet.csv", "trace.html"))
+        rows = Path(scratch, "rows.jsonl")
+        pairs = corpus.from_practice("humans").train[:4]
+        write_text(rows, "".join(json.dumps({"name": table["name"], "text": text}) + "\n" for table, text in pairs))
+        gpt2 = tiny.write(Path(scratch, "gpt2"))
+        train.main([f"--pairs={rows}", "--all", f"--gpt2={gpt2}", "--set=hidden=16", f"--out={run}", *shared])
+        generate.main([str(run), str(rows), f"--out={sheet}", *shared])
+        generate.main([str(run), str(rows), "--explain", f"--out={page}", *shared])
+        _require(len(read_lines(sheet)) == 1 + len(pairs), "the sheet has not one line for each table")
+        _require("nan" not in re.findall(r"\w+", read_text(page).lower()), "the trace holds a NaN")
+
+
 def _largest_batches(device: torch.device, is_tiny: bool, figures: Record) -> None:
     """The most memory that a run takes, with every table and sentence at its limit."""
     pairs = [Pair({"name": "ka " * MAX_CONTEXT}, "lo " * MAX_SENTENCE)] * (1 if is_tiny else 16)
@@ -185,7 +207,7 @@ def _largest_batches(device: torch.device, is_tiny: bool, figures: Record) -> No
 
     run = _new_run("switch-gpt2", corpus.from_practice("humans").train[:4], is_tiny)  # with beams and the veto
     run.model.to(device)
-    examples = [batches.encode(run, pairs[0].table)] * (2 if is_tiny else run._at_once())
+    examples = [batches.encode(run, pairs[0].table)] * (2 if is_tiny else decoding.batch_size(run))
     longest = max(map(len, decode_to_length(run, examples, MAX_SENTENCE)))
     figures |= {"tables": len(examples), "beams": run.settings.beams, "veto": run.settings.veto}
     figures |= {"tokens": [len(examples[0].context), longest]} | _peak("search_peak_gb", device)
@@ -202,7 +224,7 @@ def _attempt(check: Callable[..., None], precision: str, device: torch.device, i
         with _in(precision):
             check(device, is_tiny, figures)
         torch.get_device_module(device).synchronize()  # a GPU reports its errors late
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a command that fails exits
         figures["failure"] = f"{type(error).__name__}: {error}"
         figures["where"] = [f"{Path(at.filename).name}:{at.lineno}" for at in traceback.extract_tb(error.__traceback__)]
     return json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.3g}"))
@@ -212,7 +234,7 @@ def _check_all(device: torch.device, is_tiny: bool, out: Path) -> Record:
     record: Record = {"hardware": hardware.summary(device), "commit": commit(), "python": platform.python_version()}
     record |= {"torch": torch.__version__, "weights": "tiny" if is_tiny else "random", "finished": False, "checks": []}
     checks: dict[str, Callable[..., None]] = {name: partial(_system, name) for name in SYSTEMS}
-    checks |= {"default run": _default_run, "largest batches": _largest_batches}
+    checks |= {"default run": _default_run, "commands": _commands, "largest batches": _largest_batches}
     for name, check in checks.items():
         for precision in _PRECISIONS:
             record["checks"].append({"name": name} | _attempt(check, precision, device, is_tiny))

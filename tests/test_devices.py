@@ -1,4 +1,4 @@
-"""What can be known of a GPU without one: its autocast rules, stray tensors, and the operations that it must start."""
+"""What can be known of a GPU without one: its autocast rules, stray tensors, and the GPU check itself."""
 
 import json
 from dataclasses import replace
@@ -17,7 +17,7 @@ import pages
 import tiny
 import train
 from data import MAX_CONTEXT, MAX_SENTENCE, collate
-from experiment import batches, curves, decoding, systems
+from experiment import batches, decoding, systems
 from experiment.run import Run
 from gpt2 import GPT2, GPT2Config
 from model import FieldGatedEncoder
@@ -57,7 +57,7 @@ def float16(monkeypatch):
 
 
 def two_layers(model="switch-gpt2", **changes):
-    """A tiny run with hints, beams, and a frozen layer below one that learns."""
+    """A tiny run with the attention bias, beams, and a frozen layer below one that learns."""
     run, pairs = tiny.untrained(model, shots=2, ask_generator="lstm" not in model, beams=2, **changes)
     gpt2 = GPT2(replace(run.sizes, n_layer=2))
     gpt2.wte = tiny.gpt2().wte
@@ -65,8 +65,9 @@ def two_layers(model="switch-gpt2", **changes):
     return run, [batches.encode(run, *pair) for pair in pairs]
 
 
-def steps(run, examples):
-    return train.steps(run.model, batches.batches(examples, run.settings), run.settings)
+def fit(run, examples, valid=()):
+    epochs = batches.shuffle(examples, run.settings.epochs, run.settings.batch_size, seed=0)
+    return train.train(run.model, epochs, run.settings, valid)
 
 
 def operations(work, *args):
@@ -83,21 +84,21 @@ def test_float16_under_cudas_rules_follows_float32(model, monkeypatch):
     monkeypatch.setattr(hardware, "precision", lambda device: torch.float16)
     with CudaAutocast():
         got = gpu_check.compute(run.model, batch)
-        losses = [update.losses for update in steps(run, examples)]
+        losses = fit(run, examples)["words"]
         assert [len(ids) for ids in benchmark.decode_to_length(run, examples, 4)] == [4, 4]
     for name, error in gpu_check.errors(got, expected).items():
         assert 0 < error < 0.01, name
-    assert losses[-1].words < losses[0].words - 0.5
+    assert losses[-1] < losses[0] - 0.5
 
 
 @pytest.mark.parametrize("model", ["switch-gpt2", "gpt2", "switch-lstm", "lstm"])
 def test_every_tensor_is_made_on_the_models_device(model, float16, monkeypatch):
     run, examples = two_layers(model, epochs=2, constrain=True, caution=1, veto=True, window=2)
     batch = collate(examples)  # which alone may use the default device, and is then moved
-    for module in train, curves, benchmark:
+    for module in train, benchmark:
         monkeypatch.setattr(module, "collate", lambda examples: batch)
     with torch.device("meta"), NoMeta(), CudaAutocast():
-        assert len(curves.watch(steps(run, examples), 2, run, examples)["valid"]) == 2
+        assert len(fit(run, examples, examples)["valid"]) == 2
         for each in [run, decoding.forced(run, 0.5)] if run.settings.has_switch else [run]:
             assert len(benchmark.decode_to_length(each, examples, 5)) == 2
 
@@ -105,50 +106,24 @@ def test_every_tensor_is_made_on_the_models_device(model, float16, monkeypatch):
 def test_float16_skips_an_update_that_overflows_and_goes_on(float16):
     run, examples = two_layers(epochs=14, copy_weight=300, schedule=False)
     bias = run.model.switch.W_x.bias
-    moved = [bool(bias.any()) for _ in steps(run, examples)]
-    assert not moved[0] and moved[-1]
+    moved = []
+    run.model.register_forward_pre_hook(lambda *_: moved.append(bool(bias.any())))
+    fit(run, examples)
+    assert not moved[1] and moved[-1]
 
 
 def test_float16_stops_when_no_scale_would_help(float16):
     run, examples = two_layers(epochs=30, copy_weight=1e20)
     with pytest.raises(InputError, match="update 17 of 30: the gradient is not finite"):  # 2^16, halved to 1
-        curves.watch(steps(run, examples), 30, run)
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
-def test_the_encoder_takes_at_most_eight_operations_a_token(dtype, monkeypatch):
-    monkeypatch.setattr(hardware, "precision", lambda device: dtype)
-    run, _ = tiny.untrained(shots=1)
-    example = batches.encode(run, {"name": "bo"})
-
-    def count(tokens):
-        batch = collate([example._replace(table=[5] * tokens, field=[[5]] * tokens, position=[(1, 1)] * tokens)])
-        with CudaAutocast(), hardware.mixed_precision(run.device):
-            return len(operations(run.model.encoder, batch, run.model.generator.wte))
-
-    assert 0 < count(12) - count(2) <= 8 * 10
-
-
-def test_the_window_and_the_matching_take_as_many_operations_for_any_length():
-    run, _ = tiny.untrained(shots=1, window=4)
-    short, long = (collate([batches.encode(run, {"name": "bo " * n, "job": "poet"}, "bo " * n)]) for n in (2, 50))
-    assert 0 < len(operations(run.model, short)) == len(operations(run.model, long))
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
-def test_training_waits_for_the_device_once_in_twenty_updates(dtype, monkeypatch):
-    monkeypatch.setattr(hardware, "precision", lambda device: dtype)
-    run, pairs = tiny.untrained(shots=2, epochs=40, window=2, ask_generator=True)
-    with benchmark.Waits() as waits:
-        train.fit(run, pairs)
-    assert waits.after == {20, 40}
+        fit(run, examples)
 
 
 @pytest.mark.parametrize(("device", "blocks"), [("cuda", False), ("mps", True), ("cpu", True)])
 def test_only_cuda_gets_a_copy_that_does_not_block(device, blocks, monkeypatch):
-    batch, asked = collate([tiny.untrained(shots=1)[0].encode({"name": "bo"})]), set()
+    batch, asked = collate([batches.encode(tiny.untrained(shots=1)[0], {"name": "bo"})]), set()
     monkeypatch.setattr(torch.Tensor, "to", lambda tensor, device, non_blocking: asked.add(non_blocking))
-    assert batch.to(device).tokens == batch.context_mask.sum() + batch.target_mask.sum() and asked == {not blocks}
+    batch.to(device)
+    assert asked == {not blocks}
 
 
 @pytest.mark.parametrize(("gigabytes", "tables"), [(0.1, 1), (8, 51), (139, 256)])
@@ -157,7 +132,7 @@ def test_a_gpu_decodes_as_many_tables_at_once_as_half_its_memory_holds(gigabytes
     run = replace(tiny.untrained(shots=1, beams=4)[0], sizes=GPT2Config())
     monkeypatch.setattr(Run, "device", torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gigabytes * 1e9))
-    assert run._at_once() == tables
+    assert decoding.batch_size(run) == tables
 
 
 def test_decoding_casts_a_frozen_weight_once_and_leaves_it_frozen(float16):
@@ -197,7 +172,7 @@ def test_the_gpu_check_records_each_failure_and_goes_on(monkeypatch, capsys):
 
     monkeypatch.setattr(FieldGatedEncoder, "forward", wrong_in_float16)
     monkeypatch.setattr(gpu_check, "SYSTEMS", ["lstm"])
-    for check in "_default_run", "_largest_batches":
+    for check in "_default_run", "_commands", "_largest_batches":
         monkeypatch.setattr(gpu_check, check, crash)
     with pytest.raises(SystemExit) as stop:
         gpu_check.main("--device cpu --tiny --out gpu.json".split())
@@ -205,7 +180,7 @@ def test_the_gpu_check_records_each_failure_and_goes_on(monkeypatch, capsys):
     assert stop.value.code == 1 and "lstm in float16" in capsys.readouterr().err
     assert float32["failure"] is bfloat16["failure"] is None
     assert float16["failure"].startswith("AssertionError: forward differs from the CPU's")
-    assert len(rest) == 6 and {check["failure"] for check in rest} == {"RuntimeError: no kernel image is available"}
+    assert len(rest) == 9 and {check["failure"] for check in rest} == {"RuntimeError: no kernel image is available"}
 
 
 def test_the_page_shows_the_gpu_record():

@@ -35,9 +35,11 @@ def test_every_earlier_format_has_a_fixture():
 
 
 @each_run
-def test_it_has_the_files_tensors_and_the_recorded_loss(folder, monkeypatch):
-    monkeypatch.setattr(answers, "SURE_MARKS", {})  # the one change in reading: a yes or no in an unseen column
-    run, written = checkpoint.load(folder), read_json(folder.parent / "written.json")
+def test_it_has_the_files_tensors_and_the_recorded_loss(folder):
+    run, written = (
+        checkpoint.load(folder, trusted=list(folder.glob("variant.py"))),
+        read_json(folder.parent / "written.json"),
+    )
     weights = run.network.state_dict() if run.network else {}
     torch.testing.assert_close(dict(weights), load_file(folder / "model.safetensors"), rtol=0, atol=0)
     recorded, tables = written[folder.name], clean_all(written["tables"])
@@ -54,12 +56,13 @@ def test_it_has_the_files_tensors_and_the_recorded_loss(folder, monkeypatch):
 @each_run
 def test_it_describes_and_checks_and_does_the_same_when_saved_again(folder):
     tables = read_json(folder.parent / "written.json")["tables"][1:4:2]  # an infobox, and a spreadsheet's row
-    old = generate.load(folder, "cpu")
+    variant = next(folder.glob("variant.py"), None)
+    old = generate.load(folder, "cpu", variant)
     reviews = old.review(tables)
     assert len(reviews) == 2 and all(review.sentence for review in reviews)
     checkpoint.save(old.run, "again")
     assert read_json(Path("again/config.json"))["format"] == checkpoint.FORMAT
-    assert generate.load("again", "cpu").review(tables) == reviews
+    assert generate.load("again", "cpu", variant).review(tables) == reviews
 
 
 def test_a_whole_folder_of_format_1_still_copies_the_names_that_it_did(capsys):

@@ -1,7 +1,7 @@
 """The training loop and what a model learns from it, on practice data."""
 
 from dataclasses import replace
-from itertools import chain, cycle
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ import train
 from additions import normalisation
 from additions.attention_bias import generator_loss
 from data import collate
-from experiment import batches, checkpoint, corpus, curves, decoding, explain, facts, recipes, systems
+from experiment import batches, checkpoint, corpus, decoding, explain, facts, recipes, systems
 from gpt2 import GPT2
 from model import loss_terms
 from plumbing import hardware
@@ -55,7 +55,7 @@ def test_it_learns_to_stop(trained):
 def test_a_table_gives_the_same_sentence_alone_and_in_any_batch(trained, monkeypatch):
     alone = [decoding.describe(trained, [table])[0] for table in [*TABLES[:12], {}]]
     assert decoding.describe(trained, [*TABLES[:12], {}]) == alone
-    monkeypatch.setattr("experiment.run._CHUNK", 5)
+    monkeypatch.setattr("experiment.decoding._CHUNK", 5)
     assert decoding.describe(trained, TABLES[11::-1]) == alone[11::-1]
 
 
@@ -82,16 +82,16 @@ def test_fewer_shots_take_more_epochs_and_fewer_steps():
 
 def test_a_long_table_loses_its_shortened_attributes_before_one_that_training_never_saw():
     how = normalisation.Normaliser(ranked=["name", "photo"], shortened=["photo"])
-    run = replace(tiny.untrained(shots=1)[0], style=how)
+    run = replace(tiny.untrained(shots=1)[0], normaliser=how)
     example = batches.encode(run, {"photo": "a b c d", "name": "bo", "new": "ka " * 293})
     read = run.tokenizer.decode(example.context)
     assert example.cut and read.startswith(" name: bo; new: ka") and "photo" not in read
 
 
 def test_each_epoch_has_every_example_once_in_a_new_order():
-    batches = batches.batches(range(10), replace(recipes.PAPER, epochs=2, batch_size=4))
-    first, second = sum(batches[:3], []), sum(batches[3:], [])
-    assert [len(batch) for batch in batches] == [4, 4, 2] * 2
+    epochs = batches.shuffle(range(10), epochs=2, batch_size=4, seed=0)
+    first, second = (sum(epoch, []) for epoch in epochs)
+    assert [len(batch) for epoch in epochs for batch in epoch] == [4, 4, 2] * 2
     assert sorted(first) == sorted(second) == list(range(10)) and first != second
 
 
@@ -178,11 +178,11 @@ def test_the_gradient_is_that_of_all_three_terms_clipped(random_run, updates, co
     loss = words + copy_weight * copy + generator_weight * generator_loss(output, batch)
     tokens = batch.target_mask.sum()
     expected = torch.cat([part.flatten() for part in torch.autograd.grad(loss / tokens, weights)])
-    (update,) = train.steps(run.model, [examples], run.settings)
+    curves = train.train(run.model, [[examples]], run.settings)
     got = torch.cat([updates[0][weight][1].flatten() for weight in weights])
     assert expected.norm() > 1
     torch.testing.assert_close(got, expected / expected.norm())
-    torch.testing.assert_close(update.losses, (loss / tokens, words / tokens, copy / tokens))
+    assert curves["words"] + curves["copy"] == pytest.approx([(words / tokens).item(), (copy / tokens).item()])
 
 
 @pytest.mark.parametrize("model", ["switch-gpt2", "gpt2", "switch-scratch", "switch-lstm", "lstm-original"])
@@ -204,17 +204,17 @@ def test_the_rate_rises_for_a_tenth_of_the_updates_and_then_falls(updates, sched
         assert [update[weight][0] for update in updates] == pytest.approx([full * share / 18 for share in shares])
 
 
-def test_fit_returns_the_losses_of_every_update():
-    """There are more of them than are read from the device at once."""
-    (run, pairs), (twin, _) = (tiny.untrained(shots=3, batch_size=2, epochs=11) for _ in range(2))
-    losses = [update.losses for update in train.steps(twin.model, batches.of_pairs(twin, pairs), twin.settings)]
-    words, copy = [each.words.item() for each in losses], [each.copy.item() for each in losses]
-    assert train.fit(run, pairs) == {"words": words, "copy": copy, "valid": []} and len(words) == 22
+def test_early_stopping_ends_after_its_patience_and_keeps_the_best_weights():
+    valid = corpus.from_practice("humans").train[-8:]
+    run, pairs = tiny.untrained(shots=2, epochs=60, patience=3, schedule=False)  # two pairs are soon known by heart
+    curve = train.fit(run, pairs, valid=valid)["valid"]
+    assert 4 < len(curve) < 60 and curve.index(min(curve)) == len(curve) - 4
+    assert train.word_loss(run.model, [batches.encode(run, *pair) for pair in valid]) == pytest.approx(min(curve))
 
 
 @pytest.mark.parametrize(("model", "dropout"), [("switch-gpt2", 0.0), ("switch-lstm", 0.3)])
-def test_the_validation_loss_is_that_of_50_pairs_after_each_epoch_and_changes_no_weight(model, dropout):
-    valid = corpus.from_practice("humans").train[-55:]
+def test_the_validation_loss_is_taken_after_each_epoch_and_changes_no_weight(model, dropout):
+    valid = corpus.from_practice("humans").train[-20:]
     runs = []
     for unseen in [], valid:
         run, pairs = tiny.untrained(model, shots=5, batch_size=2, epochs=3, dropout=dropout, generator_weight=1.0)
@@ -222,7 +222,7 @@ def test_the_validation_loss_is_that_of_50_pairs_after_each_epoch_and_changes_no
         runs.append(run)
     torch.testing.assert_close(*(run.model.state_dict() for run in runs), rtol=0, atol=0)
     log_p = []
-    for example in (batches.encode(run, *pair) for pair in valid[:50]):
+    for example in (batches.encode(run, *pair) for pair in valid):
         distribution = run.model(collate([example])).distribution()[0]
         log_p += [distribution[t, word].item() for t, word in enumerate(example.sentence)]
     assert len(losses["valid"]) == 3 and losses["valid"][-1] == pytest.approx(-sum(log_p) / len(log_p), rel=1e-5)
@@ -235,16 +235,14 @@ def test_a_last_update_that_is_not_finite_saves_nothing(flags, refused, monkeypa
     assert f"update 1 of 1: the {culprit} is not finite" in error and not Path("run").exists()
 
 
-def test_a_loss_that_is_not_finite_between_two_looks_stops_training_and_cannot_be_saved():
+def test_weights_that_are_not_finite_stop_training_at_once_and_cannot_be_saved():
     run, pairs = tiny.untrained(shots=1, epochs=50)
-    updates = train.steps(run.model, batches.of_pairs(run, pairs), run.settings)
-    first = next(updates)
     run.model.switch.W_x.bias.data.fill_(torch.nan)
     with pytest.raises(InputError, match="weights are not finite"):
         checkpoint.save(run, "run")
-    with pytest.raises(InputError, match="update 2 of 50: the loss is not finite"):
-        curves.watch(chain([first], updates), 50, run)
-    assert len(list(updates)) > 25 and not list(Path().iterdir())
+    with pytest.raises(InputError, match="update 1 of 50: the loss is not finite"):
+        train.fit(run, pairs)
+    assert not list(Path().iterdir())
 
 
 def test_the_paper_recipe_trains_as_the_paper_says(command, updates):
@@ -253,7 +251,10 @@ def test_the_paper_recipe_trains_as_the_paper_says(command, updates):
     names = {weight: name for name, weight in run.model.named_parameters()}
     assert len(updates) == 2 and {rate for update in updates for rate, _ in update.values()} == {3e-4}
     assert [names[weight] for weight in names if weight not in updates[0]] == ["generator.gpt2.wte.weight"]
-    assert run.model.guide is None
+    assert {type(part).__module__ for part in run.model.modules() if "torch" not in type(part).__module__} == {
+        "model",
+        "gpt2",
+    }
     s = run.settings
     assert (s.batch_size, s.copy_weight, s.generator_weight, s.frozen_layers, s.beams) == (40, 0.7, 0, 0, 1)
     assert not (
@@ -264,17 +265,20 @@ def test_the_paper_recipe_trains_as_the_paper_says(command, updates):
 def test_the_control_has_the_same_recipe():
     for shots in 50, 200, 500:
         full = recipes.choose("switch-gpt2", shots=shots)
-        assert recipes.choose("gpt2", shots=shots) == replace(full, model="gpt2", copy_weight=0, generator_weight=0)
+        assert recipes.choose("gpt2", shots=shots) == replace(
+            full, model="gpt2", copy_weight=0, generator_weight=0, veto=False
+        )
 
 
 @pytest.mark.parametrize(("model", "domain"), [*zip(recipes.MODELS, cycle(["humans", "books", "songs"]))])
 def test_every_system_trains_saves_reloads_and_generates(model, domain):
     run, pairs = tiny.untrained(model, domain, shots=16, epochs=4)
-    words = train.fit(run, pairs)["words"]
-    assert words == [] if model == "template" else words[-1] < words[0] - 0.2
+    if model != "template":
+        words = train.fit(run, pairs)["words"]
+        assert words[-1] < words[0] - 0.2
     checkpoint.save(run, "run")
     tables = [table for table, _ in pairs[:2]]
-    sentences = checkpoint.load("run").describe(tables)
+    sentences = decoding.describe(checkpoint.load("run"), tables)
     assert sentences == decoding.describe(run, tables) and len(sentences) == 2
 
 
@@ -316,7 +320,9 @@ def test_mixed_precision_trains_and_decodes(monkeypatch, model, device, dtype):
 
 @needs_gpu
 def test_cuda_gives_the_cpus_sentences(trained, run_folder):
-    assert checkpoint.load(run_folder, "cuda").describe(TABLES[:10]) == decoding.describe(trained, TABLES[:10])
+    assert decoding.describe(checkpoint.load(run_folder, "cuda"), TABLES[:10]) == decoding.describe(
+        trained, TABLES[:10]
+    )
 
 
 @needs_gpu
