@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import textwrap
-from dataclasses import asdict
 from operator import attrgetter
 from pathlib import Path
 
@@ -22,7 +21,8 @@ from experiment import checkpoint, corpus, explain, recipes
 from plumbing.files import read_json
 
 ROOT = Path(__file__).parent.parent
-NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+NOTEBOOKS = {int(path.name[:2]): path for path in sorted((ROOT / "notebooks").glob("0*.ipynb"))}
+del NOTEBOOKS[3]  # it imports nothing of ours, and has tests of its own
 nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
 
 
@@ -39,15 +39,15 @@ def uploaded(tmp_path):
     return shutil.copytree(ROOT, tmp_path / "fewshot-nlg", ignore=ignore)
 
 
-@pytest.mark.parametrize("lesson", [1, 3, 4, 5, 6, 8])
+@pytest.mark.parametrize("lesson", [1, 4, 5, 6, 9])
 def test_a_notebook_runs_offline(lesson, uploaded):
-    run_notebook(lesson - 1, uploaded)
+    run_notebook(lesson, uploaded)
 
 
 @pytest.mark.parametrize("lesson", [2, 7])
 def test_a_notebook_needs_only_gpt2(lesson, real_folder, uploaded, monkeypatch):
     monkeypatch.setenv("FEWSHOT_NLG_CACHE", str(real_folder.parent.parent))
-    run_notebook(lesson - 1, uploaded)
+    run_notebook(lesson, uploaded)
 
 
 def run_notebook(number, uploaded):
@@ -57,18 +57,18 @@ def run_notebook(number, uploaded):
     pictures = sum("image/png" in output.get("data", {}) for cell in code for output in cell.outputs)
     assert all(cell.execution_count for cell in code) and pictures and NOTEBOOKS[number].stat().st_size < 1e6
     assert not any(output.output_type == "error" for cell in code for output in cell.outputs)
-    execute(notebook, [uploaded, uploaded / "notebooks", uploaded.parent][number % 3])
+    execute(notebook, [uploaded, uploaded / "notebooks", uploaded.parent][(number - 1) % 3])
     assert pictures == sum("image/png" in output.get("data", {}) for cell in code for output in cell.outputs)
 
 
 def test_lesson_5_uses_the_readers_own_run(uploaded, trained):
     checkpoint.save(trained, uploaded / "runs" / "mine")
-    assert "Using your run: runs/mine" in execute(nbformat.read(NOTEBOOKS[4], 4), uploaded)
+    assert "Using your run: runs/mine" in execute(nbformat.read(NOTEBOOKS[5], 4), uploaded)
 
 
 def first_cell(folder):
     """It is the same in every lesson."""
-    notebooks = [nbformat.read(path, 4) for path in folder.glob("*.ipynb")]
+    notebooks = [nbformat.read(folder / path.name, 4) for path in NOTEBOOKS.values()]
     (cell,) = {next(c.source for c in notebook.cells if c.cell_type == "code") for notebook in notebooks}
     return cell
 
@@ -107,10 +107,10 @@ def test_recording_measures_each_part_and_leaves_the_model_whole(trained):
 def test_the_recording_is_of_the_default_recipe():
     """If this fails, train the default, run scripts/record_traces.py, and run and reread lessons 5 and 7."""
     recorded = read_json(ROOT / "notebooks" / "traces.json")["settings"]
-    assert recorded | {"usual_length": 0} == asdict(recipes.choose())  # that one is measured on the pairs
+    assert recipes.Settings(**recorded | {"usual_length": 0}) == recipes.choose()  # that one is measured on the pairs
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NOTEBOOKS.values(), ids=lambda path: path.stem)
 def test_the_source_in_a_saved_output_is_todays(path):
     """If this fails, run the lesson again, and read the text beside the function."""
     cells = [cell for cell in nbformat.read(path, 4).cells if re.search(r"^source\(", cell.source, re.M)]
@@ -208,9 +208,9 @@ def test_a_beam_is_scored_by_all_its_words(capsys):
 
 def test_exercises_are_numbered_in_reading_order():
     found = []
-    for lesson, path in enumerate(NOTEBOOKS, 1):
+    for lesson, path in NOTEBOOKS.items():
         text = "\n".join(cell.source for cell in nbformat.read(path, 4).cells)
         headings = re.findall(r"## Exercise (\S+):", text)
         assert headings == re.findall(r'check\("(.*?)"', text) == [f"{lesson}.{i + 1}" for i in range(len(headings))]
         found += headings
-    assert found == list(EXERCISES)
+    assert found == [number for number in EXERCISES if not number.startswith("3.")]
