@@ -71,12 +71,12 @@ def corpus_bleu(hypotheses: Sequence[str], references: Sequence[Sequence[str]], 
 
 def interval(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> tuple[float, float]:
     """A 95% bootstrap interval: how BLEU varies over test sets redrawn from this one."""
-    return _middle(_resampled(hypotheses, references))
+    return _middle(resampled(hypotheses, references))
 
 
 def compare(first: Sequence[str], second: Sequence[str], references: Sequence[Sequence[str]]) -> Comparison:
     """The paired bootstrap (Koehn, 2004): both systems meet the same redrawn test sets."""
-    differences = _resampled(first, references) - _resampled(second, references)
+    differences = resampled(first, references) - resampled(second, references)
     contrary = min((differences <= 0).sum(), (differences >= 0).sum())
     difference = corpus_bleu(first, references).score - corpus_bleu(second, references).score
     p_value = min(1.0, 2 * (int(contrary) + 1) / (_RESAMPLES + 1))
@@ -113,7 +113,8 @@ def _score(counts: np.ndarray, script: str) -> Bleu:
     return Bleu(100 * penalty * math.prod(precisions) ** 0.25, precisions, penalty, script)
 
 
-def _resampled(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
+def resampled(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
+    """The BLEU of each redrawn test set."""
     counts = _counts(hypotheses, references, "mteval-v13a")
     draw = np.random.default_rng(0)  # the same draws at every call, which is what pairs two systems
     samples = (counts[draw.integers(len(counts), size=len(counts))].sum(0) for _ in range(_RESAMPLES))

@@ -2,7 +2,9 @@
 
 That softmax gives the places P / (P + W) in all, where P sums exp(score) over the places and W over the
 words. This is σ(log P - log W), so the paper's mixture computes it, given log P - log W as its `copy_logit`.
-Only the output is CopyNet's: its "selective read" is left out. Shapes are those of model.py.
+
+How it differs from theirs: a place's score is that of our dual attention, and their "selective read" is left
+out. They have no copy loss, so train it with --copy-weight 0. Shapes are those of model.py.
 """
 
 from torch import Tensor
@@ -20,7 +22,7 @@ class CopyNet(CopyModel):
         word, field, a = dual_attention(*self.attend(s, progress, memory), memory.mask)  # (B, T, S)
         c = a @ memory.h  # (B, T, H)
 
-        # The scores again, without the hints of additions/guide.py: those say where to look, not whether to copy.
+        # The scores again, without the attention bias of additions/: that says where to look, not whether to copy.
         word_scores, field_scores = self.attention(s.tanh(), memory)
         places = (word_scores + field_scores).masked_fill(~memory.mask[:, None], NEVER)  # (B, T, S)
 

@@ -1,7 +1,10 @@
 """The coverage loss (See et al., 2017): it costs to look again where the attention has looked already.
 
-Only the loss is theirs. They also feed the coverage to the attention, which makes each step wait for the
-one before. The setting `coverage` is something else: a hint, in additions/guide.py. Shapes are those of model.py.
+How it differs from theirs: they also feed the coverage to the attention, and this is only the loss.
+They add it in a short last phase, as it did harm early in training. scripts/contest.py does so too,
+but `train.py --variant` uses it from the first update.
+
+The setting `coverage` is something else: see additions/attention_bias.py. Shapes are those of model.py.
 """
 
 import torch
