@@ -201,7 +201,9 @@ def _record(mechanism: str, seeds: Sequence[int], task: Task, args: argparse.Nam
         record = described | _conditions(task, args)
         record["seeds"] = [_seed_scores(seed, each, decoded, task) for seed, each in zip(seeds, ours, strict=True)]
         if mechanism != "switch":
-            record["against_switch"] = pooled_difference(sentences(ours, decoded), sentences(switch, decoded), references)
+            record["against_switch"] = pooled_difference(
+                sentences(ours, decoded), sentences(switch, decoded), references
+            )
         if decoded == "blocking":
             record["against_plain"] = pooled_difference(sentences(ours, decoded), sentences(ours, "plain"), references)
         add_record(args.results, record, in_place_of=matching(read_records(args.results), described))

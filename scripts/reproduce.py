@@ -6,6 +6,9 @@ python scripts/reproduce.py --domains books songs       # or a grid of your own
 
 Finished cells are skipped, so it can be stopped and started again. The default recipe changes with the
 run format, so its cells are trained again if their record is of an older format.
+
+With --keep DIR, a run is kept as DIR/DOMAIN-SHOTS-SEED, and one that is there already is not trained again.
+It is decoded with today's settings, into latest-predictions.txt. Add --again after a change to the decoding.
 """
 
 import argparse
@@ -21,12 +24,13 @@ from records import RUNS, Record, add_record, commit, gpt2_name, matching, read_
 # isort: split
 
 import gpt2_loader
-import train
+import reuse
 from experiment import checkpoint, corpus, decoding, practice, published, recipes, scoring
 from experiment.corpus import Corpus
+from experiment.run import Run
 from plumbing import hardware
-from plumbing.console import command, note, positive
-from plumbing.files import read_json
+from plumbing.console import command, note, positive, printable
+from plumbing.files import write_text
 
 FULL, NO_COPY_LOSS = "switch-gpt2", "no-copy-loss"
 SYSTEMS = (FULL, NO_COPY_LOSS, *(model for model in recipes.MODELS if model not in (FULL, "pivot")))
@@ -43,6 +47,21 @@ class Cell(NamedTuple):
     recipe: str
     shots: int
     seed: int
+
+    def folder_name(self, args: argparse.Namespace) -> str:
+        """Such as humans-200-0, and then whatever is not the default: humans-200-0-gpt2-basic."""
+        parts = [self.domain, str(self.shots), str(self.seed)]
+        if self.model != FULL:
+            parts.append(self.model)
+        if self.copy_weight != recipes.choose(self.model).copy_weight:
+            parts.append(NO_COPY_LOSS)
+        if self.recipe != "default":
+            parts.append(self.recipe)
+        if args.caution is not None:
+            parts.append(f"caution-{args.caution:g}")
+        if args.unpaired:
+            parts.append("unpaired")
+        return "-".join(parts)
 
 
 def grid(
@@ -109,27 +128,36 @@ def _is_finished(described: Record, args: argparse.Namespace) -> bool:
 def _flags(cell: Cell, args: argparse.Namespace) -> list[str]:
     """The cell as flags of train.py, which refuses a setting that its model has no use for."""
     flags = {"domain": cell.domain, "model": cell.model, "recipe": cell.recipe, "shots": cell.shots}
-    flags |= {"data": args.data, "gpt2": args.gpt2, "device": args.device, "test-size": args.test_size}
+    flags |= {"data": args.data, "gpt2": args.gpt2, "device": args.device}
     if cell.model != "template":
         flags |= {"seed": cell.seed, "epochs": args.epochs, "caution": args.caution, "unpaired": args.unpaired}
     if cell.model in recipes.ACTS_ON["copy_weight"]:
         flags["copy-weight"] = cell.copy_weight
-    return [f"--{name}={value}" for name, value in flags.items() if value is not None]
+    return reuse.as_flags(flags)
 
 
-def _train(cell: Cell, folder: Path, args: argparse.Namespace) -> Record:
-    """Calls train.py itself, and returns what was measured."""
-    start = time.monotonic()
-    # The validation loss takes time, changes no weight and is in no record, so only a run that is kept has it.
-    train.main([*_flags(cell, args), f"--out={folder}"], valid_size=50 if args.keep else 0)
-    seconds = round(time.monotonic() - start)
+def measure(folder: Path, flags: Sequence[str], data: Corpus, test_size: int) -> tuple[Run, Record]:
+    """The run of these flags of train.py, and its scores on the test split. Times are CPU seconds."""
+    run = reuse.trained(folder, flags)
+    start = time.process_time()
+    sentences = decoding.describe(run, [case.table for case in data.test[:test_size]])
+    seconds = time.process_time() - start
+    write_text(folder / "latest-predictions.txt", "".join(printable(sentence) + "\n" for sentence in sentences))
 
-    scores, run = read_json(folder / "scores.json"), checkpoint.read(folder)
+    scores = scoring.score(run, data, "test", sentences)
     record: Record = {"format": checkpoint.FORMAT, "epochs": run.settings.epochs, "unpaired": run.source.unpaired}
     record |= {key: scores[key] for key in _SCORES}
-    record |= {"seconds": seconds, "hardware": hardware.summary(hardware.choose_device(args.device))}
-    if cell.domain == "humans" and cell.shots <= 100:  # the subject of the paper's Table 2 is our 155th pair
-        record["table_2"] = decoding.describe(checkpoint.load(folder), [practice.TABLE_2])[0]
+    record |= {"training_seconds": reuse.training_seconds(folder), "decoding_seconds": seconds}
+    device = run.device if run.network else hardware.choose_device("cpu")
+    return run, record | {"hardware": hardware.summary(device)}
+
+
+def _run_one(cell: Cell, data: Corpus, args: argparse.Namespace) -> Record:
+    with TemporaryDirectory() as scratch:
+        folder = (args.keep or Path(scratch)) / cell.folder_name(args)
+        run, record = measure(folder, _flags(cell, args), data, args.test_size)
+        if cell.domain == "humans" and cell.shots <= 100:  # the subject of the paper's Table 2 is our 155th pair
+            record["table_2"] = decoding.describe(run, [practice.TABLE_2])[0]
     return record
 
 
@@ -139,16 +167,13 @@ def _run_all(cells: Sequence[Cell], args: argparse.Namespace) -> None:
     for cell in cells:
         corpora[cell.domain].shots(cell.shots)  # refuses now what it would refuse in an hour
         described = _description(cell, corpora[cell.domain], args)
-        if not _is_finished(described, args):
+        if args.again or not _is_finished(described, args):
             left[cell] = described
 
     code = commit()
     for number, (cell, described) in enumerate(left.items(), 1):
-        name = "-".join(map(str, cell))
-        note(f"[{number}/{len(left)}] {name}")
-        with TemporaryDirectory() as scratch:
-            folder = checkpoint.first_free((args.keep or Path(scratch)) / name)
-            record = described | _train(cell, folder, args) | {"commit": code}
+        note(f"[{number}/{len(left)}] {cell.folder_name(args)}")
+        record = described | _run_one(cell, corpora[cell.domain], args) | {"commit": code}
         add_record(args.results, record, in_place_of=_records_of(described, args))
 
 
@@ -160,7 +185,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--seeds", nargs="+", type=int, help="default: 0")
     parser.add_argument("--recipe", choices=recipes.RECIPES)
     parser.add_argument("--results", type=Path, metavar="FILE", help="(results/runs.jsonl)")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the run folders there (500 MB each)")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs there (500 MB each), and reuse them")
+    parser.add_argument("--again", action="store_true", help="record the finished cells again too")
     passed = parser.add_argument_group("passed on to train.py")
     passed.add_argument("--data", metavar="DIR")
     passed.add_argument("--unpaired", metavar="FILE")

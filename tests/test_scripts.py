@@ -1,15 +1,18 @@
 """The grid, the results page and the benchmark, on a tiny model."""
 
 import json
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
 import pytest
 
 import benchmark
+import evaluate
 import reproduce
 import tiny
-from experiment import batches, checkpoint, corpus, practice, recipes, systems
+import train
+from experiment import batches, checkpoint, corpus, decoding, practice, recipes, systems
 from gpt2_loader import load
 
 ROOT = Path(__file__).parent.parent
@@ -26,13 +29,15 @@ def record(tiny_folder, data_folder):
     return call
 
 
-def test_the_grid_records_each_cell_once(record):
+def test_the_grid_records_each_cell_once(record, capsys):
     (first,) = record("--epochs 1 --systems lstm")
     old, new = record("--epochs 1 --systems lstm template --keep kept")
-    (scores,) = Path().rglob("scores.json")  # only the run that was asked for is kept
-    assert old == first and new["bleu"] == pytest.approx(json.loads(scores.read_text())["bleu"], abs=1e-4)
+    (config,) = Path().rglob("config.json")  # only the run that was asked for is kept
+    assert config.parent == Path("kept", "humans-4-0-template")
+    evaluate.main([str(config.parent), "--json"])
+    assert old == first and new["bleu"] == pytest.approx(json.loads(capsys.readouterr().out)["bleu"], abs=1e-4)
     assert new["table_2"].startswith("andri ibo ( born 3 april 1990 ) is a defender")
-    assert [each["epochs"] for each in record("--epochs 2 --systems lstm")] == [1, 1, 2]
+    assert [each["epochs"] for each in record("--epochs 2 --systems lstm") if each["model"] == "lstm"] == [1, 2]
 
 
 def test_a_cell_is_trained_with_the_settings_that_its_record_states(record):
@@ -40,6 +45,24 @@ def test_a_cell_is_trained_with_the_settings_that_its_record_states(record):
     run = checkpoint.read(*Path("kept").iterdir())
     asked = dict(domain="humans", model="switch-gpt2", copy_weight=0, recipe="paper", shots=4, seed=7, epochs=2)
     assert asked.items() <= (vars(run.settings) | vars(run.source)).items() and asked.items() <= stated.items()
+
+
+def test_a_kept_run_is_decoded_with_todays_settings_and_not_trained_again(record, monkeypatch, refused):
+    flags = "--systems switch-gpt2 --epochs 1 --test-size 2 --keep kept"
+    (first,) = record(flags)
+    beams = []
+    monkeypatch.delattr(train, "fit")
+    monkeypatch.setattr(
+        decoding, "describe", lambda run, tables: beams.append(run.settings.beams) or ["a"] * len(tables)
+    )
+    monkeypatch.setitem(recipes.RECIPES, "default", replace(recipes.DEFAULT, beams=7))
+    assert record(flags) == [first] and not beams
+    (second,) = record(f"{flags} --again")
+    assert set(beams) == {7} and second["training_seconds"] == first["training_seconds"] > 0
+    assert Path("kept/humans-4-0/latest-predictions.txt").read_text() == "a\na\n"
+
+    monkeypatch.setitem(recipes.RECIPES, "default", replace(recipes.DEFAULT, hidden=9))
+    assert "was trained with hidden=256, and 9 is wanted" in refused(lambda argv: record(f"{flags} --again"))
 
 
 @pytest.mark.parametrize(("recipe", "expected"), [("default", checkpoint.FORMAT), ("basic", 3)])
