@@ -83,8 +83,10 @@ class Constraints(Policy):
         self._marks = {(term.text, term.mark) for term in held}
         self._number_words = terms.number_words(table | {"": "; ".join(free)})
         self._dates = terms.dates(self._text)
-        first, *rest = terms.texts(terms.subject(table)) or [""]
-        self._brand = first if rest and [first] in map(terms.texts, table.values()) else ""
+        name = terms.texts(terms.subject(table))
+        self._brand = {
+            word for cell in map(terms.texts, table.values()) if cell == name[:-1][: len(cell)] for word in cell
+        }
         self._backwards = {(high, low) for low, high in terms.ranges(self._text)} - self._held.keys()
 
         self._affirmed = _phrases_of({name: table[name] for name in table if given[name] != "no"})
@@ -159,7 +161,7 @@ class Constraints(Policy):
         if counts[a, b, c] > max(held[a, b, c], 1):
             return True
         if counts[(c,)] <= held[(c,)] and (
-            not c[0].isalpha() or b == "s" or c == self._brand
+            not c[0].isalpha() or b == "s" or c in self._brand
         ):  # 1-1, 100x100, or "Orlume's Orlume Duo"
             return False
         if b == c and counts[b, c] > held[b, c]:  # "the the"

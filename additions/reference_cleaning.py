@@ -2,14 +2,16 @@
 
 import re
 
-from additions import english, terms
+from additions import english, mention_rates, terms
 from additions.word_scores import WordScores
 from data import Table
 
 
-def without_ordinals(sentence: str, table: Table) -> str:
+def without_ordinals(sentence: str, table: Table, rates: mention_rates.Rates) -> str:
     """ "the fifth single from her second album" becomes "a single from her album", unless the table counts them."""
-    supported = terms.number_words(table)
+    # A cell that sentences seldom mention counts something else, as an ISBN and "first edition" do.
+    mentioned = {name: table[name] for name in table if mention_rates.rate(rates, name) >= mention_rates.SELDOM}
+    supported = terms.number_words(mentioned)
 
     def shorten(phrase: re.Match[str]) -> str:
         if phrase["ordinal"].lower() in supported:

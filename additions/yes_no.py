@@ -22,8 +22,8 @@ def learn(pairs: Sequence[Pair]) -> dict[str, dict[str, bool]]:
     found: dict[str, dict[str, bool]] = {}
     for name, rows in columns.items():
         marks = Counter(table[name].lower() for table, _ in rows)
-        if marks.keys() <= {"f", "n"} and not any(_says(pair.sentence, name, negated=True) for pair in rows):
-            continue  # with no yes beside it, F may be female, and N north
+        if marks.keys() <= {"f", "n", "0"} and not any(_says(pair.sentence, name, negated=True) for pair in rows):
+            continue  # with no yes beside it, F may be female, N north, and 0 a count
         if sum(marks[word] for word in _WORDS) > len(rows) / 2:
             found[name] = {}
         elif len(marks) > 2 or any(_quotes(pair, name) for pair in rows):  # a count of 0 or 1 stays a number

@@ -39,7 +39,8 @@ def of_pairs(run: Run, pairs: Sequence[Pair]) -> Epochs:
     settings = run.settings
     pairs = [normalise(run, table, _mended(run, sentence)) for table, sentence in pairs]
     if settings.caution:  # the search refuses "her second album", so the model never sees it
-        pairs = [Pair(table, reference_cleaning.without_ordinals(sentence, table)) for table, sentence in pairs]
+        rates = run.statistics.mention_rates
+        pairs = [Pair(table, reference_cleaning.without_ordinals(sentence, table, rates)) for table, sentence in pairs]
     examples = [_token_ids(run, *pair) for pair in pairs]
     warn_of_cut(sum(example.cut for example in examples), len(pairs))
     too_long = sum(len(example.sentence) == MAX_SENTENCE for example in examples)
