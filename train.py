@@ -205,7 +205,7 @@ def main(argv: Sequence[str] | None = None, valid_size: int = 50) -> None:
     with console.command():
         args = parse_flags(argv)
         device = hardware.choose_device(args.device)
-        variant = variants.read(args.variant) if args.variant else None
+        variant = variants.read_to_train(args.variant) if args.variant else None
 
         # 1. The data
         if args.pairs:

@@ -1,6 +1,5 @@
 """Saving and opening a run folder. docs/run-folder.md gives the format."""
 
-import hashlib
 import json
 import math
 import os
@@ -12,10 +11,10 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, get_args, get_origin
+from uuid import uuid4
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import save_file
 
 import gpt2_loader
 from additions.corpus_statistics import CorpusStatistics
@@ -26,6 +25,8 @@ from experiment.corpus import Corpus, Source
 from experiment.recipes import Settings
 from experiment.run import Run
 from gpt2 import GPT2
+from model import CopyModel
+from plumbing import weights
 from plumbing.console import InputError, note
 from plumbing.files import read_json, writable_parent
 
@@ -56,9 +57,27 @@ def folder_for(out: str | None, data: Corpus, shots: int, model: str) -> Path:
 
 
 def check_room(folder: Path, run: Run) -> None:
+    """Refuse, before training, a run that the disk has no room for, or a variant that would not open again."""
+    parent = writable_parent(folder)
     size = sum(weight.nbytes for weight in run.model.parameters()) + 2_000_000  # with the small files
-    if (free := shutil.disk_usage(writable_parent(folder)).free) < size:
+    free = shutil.disk_usage(parent).free
+    if free < size:
         raise InputError(f"{folder}: the run needs {size / 1e6:.0f} MB, and the disk has {free / 1e6:.0f} MB free")
+    if not run.variant:
+        return
+
+    # A variant may hold anything, so the only way to know is to try. The trial leaves the random numbers as they were.
+    with TemporaryDirectory(prefix=".saving-", dir=parent) as scratch, torch.random.fork_rng(devices=[]):
+        path = Path(scratch, "model.safetensors")
+        try:
+            weights.write_weights(run.model, path)
+            variants.check_same(run.model, _open_model(run, path))
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(
+                f"{run.variant.path}: could not be saved and opened again ({cause}). "
+                "Keep each tensor as a dense nn.Parameter, or with register_buffer"
+            ) from None
 
 
 def first_free(folder: Path) -> Path:
@@ -73,35 +92,39 @@ def _is_free(folder: Path) -> bool:
 
 def save(run: Run, folder: str | Path, losses: dict[str, list[float]] | None = None) -> Path:
     """Written beside its place and renamed, a run appears whole or not at all. Returns where it is."""
-    if run.network and not all(weight.isfinite().all() for weight in run.network.state_dict().values()):
-        raise InputError(f"{folder}: the model's weights are not finite, and nothing was saved")
-    parent = Path(folder).resolve().parent
-    parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".saving-", dir=parent) as scratch:
-        written = Path(scratch, "run")
-        written.mkdir()
+    if run.network:
+        weights.check_finite(run.network, f"{folder}: nothing was saved")
+    # Not a folder of tempfile's. On Windows only its owner may read what is made in one, even after a rename.
+    written = Path(folder).resolve().parent / f".saving-{uuid4().hex}"
+    try:
+        written.mkdir(parents=True)
+        _write(run, written, losses)
+        return _move(written, Path(folder))
+    except (OSError, SafetensorError) as error:  # the second is how safetensors reports a full disk
+        raise InputError(f"{folder}: cannot be written: {getattr(error, 'strerror', error)}") from None
+    finally:
+        shutil.rmtree(written, ignore_errors=True)
+
+
+def _move(written: Path, folder: Path) -> Path:
+    """Another run may take the folder at any moment. Then this one gets the next free name, and both are kept."""
+    while True:
+        free = first_free(folder)
         try:
-            _write(run, written, losses)
-        except (OSError, SafetensorError) as error:  # the second is how safetensors reports a full disk
-            raise InputError(f"{folder}: cannot be written: {getattr(error, 'strerror', error)}") from None
-        while True:  # another run may take the folder at any moment. Then both are kept
-            free = first_free(Path(folder))
-            try:
-                with suppress(FileNotFoundError):
-                    free.resolve().rmdir()  # Windows renames nothing onto an empty folder
-                written.rename(free.resolve())
-                break
-            except OSError:
-                if _is_free(free):  # so no other run is the cause
-                    raise
-    if free != Path(folder):
+            with suppress(FileNotFoundError):
+                free.resolve().rmdir()  # Windows renames nothing onto an empty folder
+            written.rename(free.resolve())
+            break
+        except OSError:
+            if _is_free(free):  # so no other run is the cause
+                raise
+    if free != folder:
         note(f"warning: another run has taken {folder} meanwhile")
     return free
 
 
 def _write(run: Run, folder: Path, losses: dict[str, list[float]] | None) -> None:
-    weights = {} if run.network is None else run.network.state_dict()
-    save_file({key: weight.cpu() for key, weight in weights.items()}, folder / "model.safetensors")
+    weights.write_weights(run.network or torch.nn.Module(), folder / "model.safetensors")  # a template has none
     (folder / "vocab.json").write_bytes(gpt2_loader.vocabulary_json(run.tokenizer).encode())
     shutil.copymode(folder / "vocab.json", folder / "model.safetensors")  # safetensors hides it from other users
     config = {
@@ -111,7 +134,7 @@ def _write(run: Run, folder: Path, losses: dict[str, list[float]] | None) -> Non
         "style": asdict(run.normaliser),
         "habits": {_KEYS.get(name, name): value for name, value in asdict(run.statistics).items()},
         "gpt2": asdict(run.sizes),
-        "sha256": {file: _checksum(folder / file) for file in _CHECKED},
+        "sha256": {file: weights.checksum(folder / file) for file in _CHECKED},
     }
     if run.variant:
         (folder / "variant.py").write_bytes(run.variant.code.encode())
@@ -122,14 +145,6 @@ def _write(run: Run, folder: Path, losses: dict[str, list[float]] | None) -> Non
     for path in folder.iterdir():  # so that a power cut cannot leave the run's name without its content
         with path.open("rb+") as file:
             os.fsync(file.fileno())
-
-
-def _checksum(path: Path) -> str:
-    hasher = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            hasher.update(block)
-    return hasher.hexdigest()
 
 
 # ---- Opening ----
@@ -154,21 +169,29 @@ def load(
             )
     elif trusted and not compared:  # in a comparison, the file may be the other run's
         raise InputError(f"{folder}: was trained without a variant. To use {trusted[0]}, give it to train.py")
-    weights = gpt2_loader.read_weights(folder / "model.safetensors")
     checksums = _section(config, "sha256", path) if "sha256" in config else {}  # format 1 has none
     for name in _CHECKED:
-        if checksums and checksums.get(name) != _checksum(folder / name):
-            raise InputError(
-                f"{folder / name}: damaged, its checksum is not the one in config.json. Copy the run again"
-            )
+        file = folder / name
+        if not file.exists():
+            raise InputError(f"{file}: missing. Copy the run again")
+        if checksums and checksums.get(name) != weights.checksum(file):
+            raise InputError(f"{file}: damaged, its checksum is not the one in config.json. Copy the run again")
     if run.settings.model != "template":
-        with torch.device("meta"):
-            gpt2 = GPT2(run.sizes)
-        with torch.device("cpu" if run.variant else "meta"):  # a variant may make tensors that are not saved
-            model = systems.build(run.settings, gpt2, run.variant)
-        gpt2_loader.assign(model, weights, folder / "model.safetensors")
-        run.network = model.to(device).eval()
+        run.network = _open_model(run, folder / "model.safetensors").to(device).eval()
     return run
+
+
+def _open_model(run: Run, path: Path) -> CopyModel:
+    """A new model of the run's kind, with the weights of the file."""
+    saved = weights.read_weights(path)
+    with torch.device("meta"):  # no random numbers for weights that are about to be replaced
+        gpt2 = GPT2(run.sizes)
+    with torch.device("cpu" if run.variant else "meta"):  # a variant may make tensors that are not saved
+        model = systems.build(run.settings, gpt2, run.variant)
+    if run.variant:
+        variants.restore_buffers(model, saved)
+    weights.assign(model, saved, path)
+    return model
 
 
 def read(folder: str | Path) -> Run:

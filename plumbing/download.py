@@ -94,7 +94,7 @@ def model(name: str, revision: str, check_config: Callable[[Path], object]) -> P
 
 def _is_whole(folder: Path) -> bool:
     """Whether the folder has every file that gpt2_loader reads."""
-    files = {path.name for path in folder.glob("*")}
+    files = {path.name for path in folder.glob("*") if path.exists()}  # not a link whose file was deleted
     has_tokenizer = {"vocab.json", "merges.txt"} <= files or "tokenizer.json" in files
     return has_tokenizer and {"config.json", "model.safetensors"} <= files
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from huggingface_hub.utils import validate_repo_id
 from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from plumbing import download
@@ -99,15 +99,32 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         ) from None
 
 
+def write_weights(module: nn.Module, path: Path) -> None:
+    """safetensors takes no tensor that is transposed or shares its memory, so each is written as a plain copy."""
+    copies = {key: tensor.to("cpu", copy=True).contiguous() for key, tensor in module.state_dict().items()}
+    save_file(copies, path)
+
+
 def assign(module: nn.Module, weights: dict[str, Tensor], path: Path) -> None:
-    """Put the weights into the module, or name the first one that does not fit."""
+    """Put the weights that were read from `path` into the module, or name the first one that does not fit."""
     expected = module.state_dict()
     for key in expected | weights:
-        if key not in weights or key not in expected:
-            raise InputError(f"{path}: the weight {key} is {'missing' if key in expected else 'not part of the model'}")
-        if weights[key].shape != expected[key].shape:
-            raise InputError(f"{path}: {key} has shape {list(weights[key].shape)}, not {list(expected[key].shape)}")
-        weights[key] = torch.empty(weights[key].shape).copy_(weights[key])  # float32, and free of the file
-        if not weights[key].sum().isfinite():
-            raise InputError(f"{path}: damaged, {key} holds values that are not finite")
+        if key not in weights:
+            raise InputError(f"{path}: the weight {key} is missing")
+        if key not in expected:
+            raise InputError(f"{path}: the weight {key} is not part of the model")
+        place = expected[key]
+        if weights[key].shape != place.shape:
+            raise InputError(f"{path}: {key} has shape {list(weights[key].shape)}, not {list(place.shape)}")
+        if place.is_meta:  # it has no memory yet
+            place = torch.empty(place.shape, dtype=place.dtype)
+        weights[key] = place.copy_(weights[key])  # so it has the module's type, and tied weights stay tied
     module.load_state_dict(weights, assign=True)
+    check_finite(module, f"{path}: damaged")
+
+
+def check_finite(module: nn.Module, problem: str) -> None:
+    """Refuse a learning weight that holds NaN or infinity. Any other tensor may: a mask often holds -inf."""
+    for name, weight in module.named_parameters():
+        if weight.requires_grad and not weight.sum().isfinite():
+            raise InputError(f"{problem}, as the weights are not finite in {name}")

@@ -94,7 +94,8 @@ def test_the_installed_commands(installed, tiny_folder):
 
 
 def test_a_variant_is_written_as_in_a_clone(installed, tiny_folder):
-    Path("mine.py").write_text("import model\nfrom data import Batch\nclass Mine(model.CopyModel): ...")
+    code = "import model\nfrom data import Batch\nclass Mine(model.CopyModel):\n"
+    Path("mine.py").write_text(code + "    def loss(self, *given): return super().loss(*given)")
     small = "--shots", 8, "--epochs", 1, "--test-size", 2
     run(installed, "train", "--gpt2", tiny_folder, *small, "--variant", "mine.py", "--out", "r")
     assert type(generate.load("r", variant="mine.py").run.model).__name__ == "Mine"
