@@ -97,6 +97,8 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--pseudo-pairs goes with --unpaired")
     if args.model == "pivot" and not args.unpaired:
         parser.error("--model pivot needs --unpaired FILE: it learns from sentences without tables too")
+    if args.model == "template" and args.pairs:
+        parser.error("the template has patterns only for the paper's domains, and none for --pairs")
     if args.model == "template" and args.unpaired:
         parser.error("--unpaired needs a model that trains, and a template does not")
     if args.variant and args.model in ("gpt2", "template"):

@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 
 import tiny
-from additions import check, mention_rates
+from additions import corpus_statistics, mention_rates
 from data import Pair
-from experiment import corpus, decoding, explain, recipes, systems
+from experiment import decoding, explain, recipes, systems
 from experiment.corpus import Source
+from experiment.decoding import Sentence
 from generate import Describer
+from own_tables import check, pair_files
 
 PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
 BRUMO = {"Name": "Brumo", "Category": "kettle", "Power": "2,200 W", "Price": "$15"}
@@ -18,7 +20,7 @@ BRUMO = {"Name": "Brumo", "Category": "kettle", "Power": "2,200 W", "Price": "$1
 
 @pytest.fixture(scope="module")
 def shop(real_tokenizer):
-    pairs = corpus.read_pairs(PRODUCTS, "Description")
+    pairs = pair_files.read_pairs(PRODUCTS, Source(text_column="Description"))
     run = systems.new_run(
         recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs")
     )
@@ -53,10 +55,10 @@ def test_any_sentence_is_checked(shop, cells, sentence, reasons):
 
 
 def test_a_word_of_the_table_is_never_called_a_guess(trained):
-    habits = replace(trained.statistics, quoted=trained.statistics.mention_rates | {"caption": 0.01})
-    run = replace(trained, habits=habits, style=replace(trained.normaliser, shortened=["caption"]))
+    statistics = replace(trained.statistics, mention_rates=trained.statistics.mention_rates | {"caption": 0.01})
+    run = replace(trained, statistics=statistics, normaliser=replace(trained.normaliser, shortened=["caption"]))
     table = {"name": "kalo", "caption": "one two three qux"}
-    assert run.check(table, "kalo is a qux zork .") == "from a seldom quoted cell: qux; guessed: zork"
+    assert Describer(run).check(table, "kalo is a qux zork .") == "from a seldom quoted cell: qux; guessed: zork"
     steps = explain.trace(run, table, "kalo is a qux .").steps
     assert "".join(step.token for step in steps if step.doubt == "from a seldom quoted cell").strip() == "qux"
 
@@ -76,7 +78,7 @@ def test_a_review_adds_what_the_model_was_unsure_of(trained, monkeypatch):
     least = min(step.probability for step in explain.trace(trained, tables[0]).steps[:-1])
     for threshold, unsure in (least * 0.99, False), (least * 3.01, True):
         monkeypatch.setattr(check, "UNSURE", threshold)
-        reviewed = trained.review(tables)
+        reviewed = Describer(trained).review(tables)
         assert ("unsure of: " in reviewed[0].check) == unsure
     assert [sentence for sentence, _ in reviewed] == decoding.describe(trained, tables)
     assert ["table cut" in reasons for _, reasons in reviewed] == [False, True]
@@ -86,14 +88,18 @@ def test_columns_are_alike_if_they_share_values_and_are_no_echo():
     tables = [{"name": f"x{n}", "title": f"y{n}", "home": f"{n % 4}", "away": f"{n % 3}"} for n in range(12)]
     tables = [table | {"copy": table["title"], "crowd": f"{n + 90}"} for n, table in enumerate(tables)]
     pairs = [Pair(table, " ".join(table.values())) for table in tables]
-    assert check.alike(pairs, mention_rates.learn(pairs)) == [["home", "away"]]
+    assert corpus_statistics.alike(pairs, mention_rates.learn(pairs)) == [["home", "away"]]
 
 
 @pytest.mark.parametrize(("order", "flagged"), [(sorted, True), (list, False)])
 def test_cells_could_be_swapped_if_the_sentence_stays_the_same(trained, order, flagged, monkeypatch):
     """One writer gives the two cells in order of size, and the other as the table has them."""
-    run = replace(trained, habits=replace(trained.statistics, alike=[["home", "away"]]))
-    sentence = lambda table: " bo " + " ".join(order([table["home"], table["away"]]))  # noqa: E731
-    monkeypatch.setattr(run, "_write", lambda tables: [run.tokenizer.encode_ordinary(sentence(t)) for t in tables])
-    (reviewed,) = run.review([{"name": "bo", "home": "3", "away": "1"}])
+    run = replace(trained, statistics=replace(trained.statistics, alike=[["home", "away"]]))
+
+    def sentence(table):
+        text = "bo " + " ".join(order([table["home"], table["away"]]))
+        return Sentence(text, run.tokenizer.encode_ordinary(" " + text))
+
+    monkeypatch.setattr(decoding, "write", lambda run, tables: [sentence(table) for table in tables])
+    (reviewed,) = Describer(run).review([{"name": "bo", "home": "3", "away": "1"}])
     assert ("could be swapped: home, away" in reviewed.check) == flagged

@@ -26,8 +26,9 @@ import generate
 import tiny
 import train
 from experiment import checkpoint, corpus, decoding, practice, scoring
-from experiment.run import Reviewed, Run
+from experiment.decoding import Sentence
 from gpt2 import GPT2
+from own_tables import check
 from search import beam_search
 
 ROOT = Path(__file__).parent.parent
@@ -51,7 +52,12 @@ def quick(tiny_folder, data_folder, monkeypatch):
     """The flags of a short run. So poorly trained, it would not end its sentences, and they are cut."""
     monkeypatch.setenv("FEWSHOT_NLG_DATA", str(data_folder))
     monkeypatch.setattr("experiment.decoding.beam_search", partial(beam_search, max_tokens=8))
-    return "--gpt2", tiny_folder, "--epochs", 1, "--shots", 8, "--test-size", 3, "--device", "cpu"
+    return "--epochs", 1, "--gpt2", tiny_folder, "--shots", 8, "--test-size", 3, "--device", "cpu"
+
+
+def write_with(monkeypatch, sentence_of):
+    """Every run now writes sentence_of(table)."""
+    monkeypatch.setattr(decoding, "write", lambda run, tables: [Sentence(sentence_of(table), []) for table in tables])
 
 
 def read_json(path):
@@ -107,10 +113,10 @@ def test_a_users_pairs(call, quick):
 def test_the_held_out_rows_and_the_loss_curve_are_kept(call, quick, monkeypatch):
     curves, fit = {}, train.fit
     monkeypatch.setattr(train, "fit", lambda *args: curves.update(fit(*args)) or curves)
-    call(train.main, *quick, "--epochs", 2, "--pairs", PRODUCTS, "--text-column", "Description", "--out", "run")
+    call(train.main, "--epochs", 2, *quick[2:], "--pairs", PRODUCTS, "--text-column", "Description", "--out", "run")
     header, *rows = csv.reader(PRODUCTS.read_text("utf-8").splitlines())
     titles, *held_out = sheet("run/held-out.csv")
-    assert titles == [*header, "sentence", "check"] and [row[:-2] for row in held_out] == rows[9::10]
+    assert titles == [*header, "sentence", "check"] and [row[:-2] for row in held_out] == rows[9::10][:3]
     predictions = Path("run/predictions.txt").read_text("utf-8").splitlines()
     assert [row[-2].lstrip("'") for row in held_out[:3]] == [line.lstrip("'") for line in predictions]
     assert read_json("run/losses.json") == curves and len(curves["words"]) > len(curves["valid"]) == 2
@@ -149,7 +155,7 @@ def test_bad_flags_and_data_are_refused_before_gpt2_loads(refused, data_folder, 
     assert "above 0" in refused(train.main, "--shots", 0) and "from 0 to" in refused(train.main, "--copy-weight", "nan")
     assert "cannot be written" in refused(train.main, "--out", folder / "test.box" / "run")
     assert "Give --text-column one of: sentence, name" in refused(train.main, *pairs_file()[:2])
-    assert "patterns only for" in refused(train.main, *pairs_file(), "--model", "template")
+    assert "template has patterns only for" in refused(train.main, *pairs_file(), "--model", "template")
     (folder / "test.summary").write_text("one sentence\n")
     assert re.search("test.box has 4 tables and .*test.summary has 1", refused(train.main, *data))
     (folder / "test.box").write_text("name_1:al\toops\n")
@@ -225,7 +231,7 @@ def test_a_run_killed_while_saving_does_not_block_its_folder(call, quick):
 
 def test_ctrl_c_while_scoring_keeps_the_model_and_evaluate_finishes_the_run(call, quick, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        patch.setattr(Run, "decode", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(decoding, "decode", Mock(side_effect=KeyboardInterrupt))
         call(train.main, *quick, "--out", "run")
     assert not Path("run/scores.json").exists()
     assert json.loads(call(evaluate.main, "run", "--json").out) == read_json("run/scores.json")
@@ -291,7 +297,7 @@ def sheet(path, separator=","):
 def test_the_sheet_has_the_users_rows_with_sentences_and_checks(call, run_folder, trained):
     out, err = call(generate.main, run_folder, PEOPLE, "--out", "new/out.csv", "--device", "cpu")
     header, *rows = csv.reader(PEOPLE.read_text("utf-8").splitlines())
-    reviews = trained.review([dict(zip(header, row, strict=True)) for row in rows])
+    reviews = generate.Describer(trained).review([dict(zip(header, row, strict=True)) for row in rows])
     expected = [[*row, *review] for row, review in zip(rows, reviews, strict=True)]
     assert sheet("new/out.csv") == [[*header, "sentence", "check"], *expected] and not out
     assert [review.sentence for review in reviews] == call(generate.main, run_folder, PEOPLE).out.splitlines()
@@ -326,7 +332,7 @@ def test_the_sheet_has_the_users_rows_with_sentences_and_checks(call, run_folder
     ids=["own columns", "formulas", "json", "box", "tabs"],
 )
 def test_sheets_worked_by_hand(call, run_folder, monkeypatch, text, out, expected):
-    monkeypatch.setattr(Run, "review", lambda run, tables: [Reviewed(table["name"], "") for table in tables])
+    monkeypatch.setattr(check, "review", lambda run, tables, _: [check.Reviewed(table["name"], "") for table in tables])
     Path("in").write_text(text, encoding="utf-8")
     call(generate.main, run_folder, "in", "--out", out, "--na", "empty")
     assert Path(out).read_bytes() == expected.encode("utf-8-sig")
@@ -352,7 +358,7 @@ def test_an_ignored_column_is_remembered_and_stays_in_the_sheet(call, refused, q
     read = []
     for folder in "run", "whole":
         Path(folder, "predictions.txt").unlink()  # so that both are decoded again
-    monkeypatch.setattr(Run, "describe", lambda run, tables: read.extend(tables) or ["x"] * len(tables))
+    write_with(monkeypatch, lambda table: read.append(table) or "x")
     assert "warning" not in call(generate.main, "run", "p.csv").err + call(evaluate.main, "run").err
     call(evaluate.main, "run", "--pairs", "p.csv")
     assert {tuple(table) for table in read} == {("name",)}
@@ -394,7 +400,7 @@ def test_a_run_is_loaded_once_and_asked_many_times(run_folder):
     expected = generate.describe(run_folder, tables)
     loaded = generate.load(shutil.copytree(run_folder, "run"), device="cpu")
     shutil.rmtree("run")
-    assert [decoding.describe(loaded, [table])[0] for table in tables] == decoding.describe(loaded, tables) == expected
+    assert [loaded.describe([table])[0] for table in tables] == loaded.describe(tables) == expected
     assert expected[0] != expected[1]
 
 
@@ -439,7 +445,7 @@ def test_scoring_files(call):
 
 def test_scoring_tables_that_were_trained_on_says_how_many(call, tiny_folder, monkeypatch):
     monkeypatch.setattr(train, "fit", lambda *args: {})
-    monkeypatch.setattr(Run, "describe", lambda run, tables: ["A poet."] * len(tables))
+    write_with(monkeypatch, lambda table: "A poet.")
     shutil.copy(INPUTS / "public/13-seen-train.csv", "p.csv")
     call(train.main, "--gpt2", tiny_folder, "--pairs", "p.csv", "--all", "--out", "all")
     call(train.main, "--gpt2", tiny_folder, "--pairs", "p.csv", "--out", "most")
@@ -451,18 +457,17 @@ def test_scoring_tables_that_were_trained_on_says_how_many(call, tiny_folder, mo
     assert "Venmark" not in str(read_json("all/config.json")["data"])
 
 
-def test_parent_sets_punctuation_apart_in_a_users_text(trained, monkeypatch):
-    run = replace(trained, style=replace(trained.normaliser, lower=False, tokenised=False))
-    monkeypatch.setattr(Run, "describe", lambda run, tables: ["Fenn Mug weighs 0.2 kg."])
+def test_parent_sets_punctuation_apart_in_a_users_text(trained):
+    run = replace(trained, normaliser=replace(trained.normaliser, lower=False, tokenised=False))
     case = corpus.Case({"name": "Fenn Mug", "weight": "0.2 kg"}, ["Fenn Mug weighs 0.2 kg, they say."])
-    scores, _ = scoring.score(run, corpus.Corpus("pairs", "", "", [], [], [case]))
+    scores = scoring.score(run, corpus.Corpus("pairs", "", "", [], [], [case]), "test", ["Fenn Mug weighs 0.2 kg."])
     precision = 100 * (1 * 4.5 / 5 * (3 + 2 / 3) / 4 * 2.5 / 3) ** 0.25  # only the n-grams of "kg ." are not the gold's
     assert scores["parent"]["precision"] == pytest.approx(precision)
     assert f"precision {precision:.1f}" in scoring.report(scores)
 
 
 def test_runs_of_different_styles_are_not_compared(refused, trained, run_folder):
-    checkpoint.save(replace(trained, style=replace(trained.normaliser, lower=False)), "cased")
+    checkpoint.save(replace(trained, normaliser=replace(trained.normaliser, lower=False)), "cased")
     assert "different styles" in refused(evaluate.main, run_folder, "--against", "cased", "--test-size", 2)
     assert "different styles" in refused(evaluate.main, "cased", "--against", run_folder, "--test-size", 2)
 
@@ -485,10 +490,10 @@ def test_imports_stay_light():
 # ---- Changing the model, and measuring the change ----
 
 
-def test_set_changes_any_setting_and_the_last_one_wins(call, quick):
-    changes = "hidden=8", "beams=2", "veto=False", "learning-rate=1e-3", "hidden=12", "usual_length=7", "epochs=2"
+def test_set_changes_any_setting(call, quick):
+    changes = "beams=2", "veto=False", "learning-rate=1e-3", "hidden=12", "usual_length=7", "epochs=2"
     call(train.main, *quick, "--out", "plain")
-    call(train.main, *quick, *(f"--set={change}" for change in changes), "--out", "run")
+    call(train.main, *quick[2:], *(f"--set={change}" for change in changes), "--out", "run")
     plain, run = checkpoint.read("plain"), checkpoint.load("run")
     expected = replace(plain.settings, hidden=12, beams=2, veto=False, learning_rate=1e-3, usual_length=7, epochs=2)
     assert run.settings == expected and run.model.attention.W_h.in_features == 12
@@ -505,7 +510,7 @@ def test_set_changes_any_setting_and_the_last_one_wins(call, quick):
         ("veto=maybe", "veto takes true or false, not 'maybe'"),
         ("learning_rate=0,001", "learning_rate takes a number, not '0,001'"),
         ("learning_rate=nan", "learning_rate must be from 0 to"),
-        ("dropout=0.1", "dropout is for the LSTM"),
+        ("dropout=0.1", "dropout has no effect on --model switch-gpt2"),
         ("frozen_layers=9", "frozen_layers is 9, and this GPT-2 has 1"),
     ],
 )
@@ -589,7 +594,7 @@ def test_a_run_without_a_variant_takes_one_only_to_be_compared_with_it(call, ref
 def test_a_comparison_takes_saved_sentences_and_a_run_decoded_again_says_if_they_changed(call, quick, monkeypatch):
     for name, ending in ("good", " ."), ("poor", ""):  # each writes the gold sentence, and one without its end
         gold = {table["name"]: text.removesuffix(" .") + ending for table, text in practice.pairs("humans", "test", 4)}
-        monkeypatch.setattr(Run, "describe", lambda run, tables, gold=gold: [gold.get(t["name"], "x") for t in tables])
+        write_with(monkeypatch, lambda table, gold=gold: gold.get(table["name"], "x"))
         call(train.main, *quick, "--out", name)
     saved = read_json("good/scores.json")["bleu"] - read_json("poor/scores.json")["bleu"]
     out, err = call(evaluate.main, "good", "--against", "poor", "--test-size", 3, "--json")

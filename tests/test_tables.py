@@ -15,17 +15,28 @@ import evaluate
 import generate
 import train
 from conftest import box_line
-from experiment import corpus
-from experiment.run import Run
+from experiment import corpus, decoding
+from experiment.corpus import Source
+from own_tables import pair_files, sentence_files, sheet
 from own_tables import rows as tables
-from own_tables import sentence_files
 from own_tables.records import MAX_ATTRIBUTES
-from own_tables.rows import read_tables
 from plumbing import files
 from plumbing.console import InputError
 
 INPUTS = Path(__file__).parent / "fixtures" / "inputs"
 SAVED, PUBLIC, WRONG = INPUTS / "saved", INPUTS / "public", INPUTS / "wrong"
+
+
+def read_tables(path, encoding="", na=""):
+    return [row.table for row in tables.read_rows(path, encoding, na)]
+
+
+def read_pairs(path, text_column, **flags):
+    return pair_files.read_pairs(path, Source(text_column=text_column, **flags))
+
+
+def split_pairs(path, text_column, **flags):
+    return pair_files.read(path, Source(text_column=text_column, **flags))
 
 
 def read(content, name="t.csv", **flags):
@@ -310,13 +321,13 @@ def test_box_and_summary_files_saved_on_windows(data_folder):
 
 def test_a_list_of_sentences_is_several_references():
     records = [json.loads(line) for line in (SAVED / "reference-list.jsonl").read_text("utf-8").splitlines()]
-    cases = corpus.group(corpus.read_pairs(SAVED / "reference-list.jsonl", "text"))
+    cases = pair_files.group(read_pairs(SAVED / "reference-list.jsonl", "text"))
     assert cases == list(zip(read_tables(INPUTS / "people.csv"), [record["text"] for record in records], strict=True))
     Path("p.csv").write_text("name,text\nAl,\"['Al is.', 'Al was.']\"\n")
     with pytest.raises(InputError, match="line 2: 'text' holds a list written as text"):
-        corpus.read_pairs("p.csv", "text")
+        read_pairs("p.csv", "text")
     with pytest.raises(InputError, match="holds sentences. Give --text-column one of: name, birth date"):
-        corpus.read_pairs(INPUTS / "people.csv", "text")
+        read_pairs(INPUTS / "people.csv", "text")
 
 
 # The shapes of public data sets. The people are made up.
@@ -352,7 +363,7 @@ DATA_SETS = {  # a record, the column of its sentences, and how many there are
 def test_the_shapes_of_data_sets(record, column, count):
     for text in f"{json.dumps(record)}\n" * 2, json.dumps({"entries": [{"1": record}, {"2": record}]}):
         Path("p").write_text(text)
-        assert corpus.read_pairs("p", column) == [(ORLA, sentence) for sentence in SAID[:count]] * 2
+        assert read_pairs("p", column) == [(ORLA, sentence) for sentence in SAID[:count]] * 2
     assert tables.clean_all([record]) == read_tables("p")[:1]
 
 
@@ -376,7 +387,7 @@ def test_triples_about_other_subjects_keep_their_way_from_the_name():
     ],
 )
 def test_samples_of_data_sets(name, column, count, attributes):
-    pairs = corpus.read_pairs(INPUTS / name, column)
+    pairs = read_pairs(INPUTS / name, column)
     assert (len(pairs), ", ".join(pairs[0].table)) == (count, attributes)
     assert pairs[0].table["name"] in pairs[0].sentence and not any("., " in sentence for _, sentence in pairs)
 
@@ -400,34 +411,34 @@ def test_a_column_that_may_be_a_second_sentence_needs_a_flag(header, cell, is_do
     Path("p.csv").write_text(f'name,brand,{header},text\nFenn Mug,Claybrook,"{cell}",{gold}')
     if is_doubtful:
         with pytest.raises(InputError, match="may be a fact or a second sentence. Give --keep .* or --ignore "):
-            corpus.read_pairs("p.csv", "text")
-    ((kept, _),) = corpus.read_pairs("p.csv", "text", kept=[header] if is_doubtful else [])
-    ((ignored, _),) = corpus.read_pairs("p.csv", "text", ignored=[header])
+            read_pairs("p.csv", "text")
+    ((kept, _),) = read_pairs("p.csv", "text", kept=[header] if is_doubtful else [])
+    ((ignored, _),) = read_pairs("p.csv", "text", ignored=[header])
     assert [*kept.values()] == [*ignored.values(), cell] == ["Fenn Mug", "Claybrook", cell]
 
 
 def test_a_real_column_is_never_dropped_and_a_gold_sentence_never_kept():
-    assert corpus.read_pairs(WRONG / "17-price.csv", "Description")[1].table == {"name": "Mug0", "price": "$4.50"}
+    assert read_pairs(WRONG / "17-price.csv", "Description")[1].table == {"name": "Mug0", "price": "$4.50"}
     with pytest.raises(InputError, match="--keep features or --ignore features"):
-        corpus.from_pairs(WRONG / "17-features.csv", "Description")
+        split_pairs(WRONG / "17-features.csv", "Description")
     with pytest.raises(InputError, match="line 2: 'old copy' repeats the sentence.* --ignore 'old copy'"):
-        corpus.from_pairs(WRONG / "17-old-copy.csv", "Description", kept=["old copy"])
+        split_pairs(WRONG / "17-old-copy.csv", "Description", kept=["old copy"])
     Path("p.csv").write_text("name,sentence,check\nAl,Al is a poet.,guessed: poet\n")
-    assert corpus.read_pairs("p.csv", "sentence") == [({"name": "Al"}, "Al is a poet.")]
+    assert read_pairs("p.csv", "sentence") == [({"name": "Al"}, "Al is a poet.")]
 
 
 def test_rows_that_share_a_sentence_or_a_table_stay_on_one_side(capsys):
     for path in WRONG / "01-variants.csv", PUBLIC / "03-row-ids.csv":
-        found = corpus.from_pairs(path, "text")
+        found = split_pairs(path, "text")
         held_out, trained_on = ({table["name"] for table, _ in side} for side in (found.test, found.train))
         assert len(held_out) == 1 and len(trained_on - held_out) == len(trained_on) == 9
     assert "differ only in id" in capsys.readouterr().err
-    assert [len(references) for _, references in corpus.from_pairs(path, "text", ignored=["ID"]).test] == [2]
+    assert [len(references) for _, references in split_pairs(path, "text", ignored=["ID"]).test] == [2]
     for seed in range(30):  # chains of links, however they are spelled
         random = Random(seed)
         rows = [f"{random.choice('nN')}{random.randrange(90)},s{random.randrange(90)}" for _ in range(50)]
         Path("p.csv").write_text("\n".join(["name,text", *(row + random.choice(["", " ."]) for row in rows)]))
-        found = corpus.from_pairs("p.csv", "text")
+        found = split_pairs("p.csv", "text")
         held_out, trained_on = (set(re.findall(r"[ns]\d+", str(side).lower())) for side in (found.test, found.train))
         assert held_out and not held_out & trained_on
         assert len(found.train) + sum(len(references) for _, references in found.test) == 50
@@ -435,7 +446,7 @@ def test_rows_that_share_a_sentence_or_a_table_stay_on_one_side(capsys):
 
 def test_a_run_remembers_its_flags_and_its_sentences(tiny_folder, monkeypatch, capsys):
     monkeypatch.setattr(train, "fit", lambda *args: {})
-    monkeypatch.setattr(Run, "_write", lambda run, tables: [[33]] * len(tables))
+    monkeypatch.setattr(decoding, "decode", lambda run, examples: [[33]] * len(examples))
     rows = [f"Zoë{i},NA,Wash Zoë{i} by hand.,Zoë{i} is a mug.\n" for i in range(10)]
     Path("p.csv").write_text("name,land,careNote,text\n" + "".join(rows), "cp1252")
     Path("more.txt").write_text("É is a rug.\n", "cp1252")
@@ -452,7 +463,7 @@ def test_a_run_remembers_its_flags_and_its_sentences(tiny_folder, monkeypatch, c
 
 
 def test_describing_reads_no_sentence_as_a_fact_and_drops_no_fact(run_folder, monkeypatch, refused, capsys):
-    monkeypatch.setattr(Run, "describe", lambda run, tables: [" ".join(table) for table in tables])
+    monkeypatch.setattr(decoding, "describe", lambda run, tables: [" ".join(table) for table in tables])
     record = {"name": "Al", "text": "Al is a poet.", "sentence 2": "Al", "check": "x", "description": "poet"}
     assert generate.describe(run_folder, [record, {"check 2": "x"}]) == ["name description", ""]
     assert generate.describe(run_folder, [{"text": "Hi", "check": "x"}]) == ["text check"]
@@ -464,15 +475,15 @@ def test_describing_reads_no_sentence_as_a_fact_and_drops_no_fact(run_folder, mo
         generate.main([str(run_folder), "t.csv", flag, "Bio"])
         assert capsys.readouterr().out == expected
     generate.main([str(run_folder), str(PUBLIC / "09-transposed.csv")])
-    assert "on its side" in capsys.readouterr().err
+    assert "never saw these attributes" in capsys.readouterr().err
 
 
 def test_a_column_to_ignore_must_be_there_for_training_only():
     Path("p.csv").write_text("name,Image_URL,empty,text\nAl,a.png,,Al is.\nBo,b.png,,Bo is.\n")
-    assert corpus.from_pairs("p.csv", "text", ignored=["image url", "EMPTY"]).train == [({"name": "Al"}, "Al is.")]
+    assert split_pairs("p.csv", "text", ignored=["image url", "EMPTY"]).train == [({"name": "Al"}, "Al is.")]
     with pytest.raises(InputError, match="p.csv: has no column 'SKU' to ignore. It has: name, Image_URL"):
-        corpus.from_pairs("p.csv", "text", ignored=["SKU"])
-    assert len(corpus.read_pairs("p.csv", "text", ignored=["SKU"])) == 2
+        split_pairs("p.csv", "text", ignored=["SKU"])
+    assert len(read_pairs("p.csv", "text", ignored=["SKU"])) == 2
 
 
 def test_a_fingerprint_knows_a_table_however_it_is_written():
@@ -482,15 +493,15 @@ def test_a_fingerprint_knows_a_table_however_it_is_written():
 
 
 def test_rows_without_a_sentence_are_left_out_with_a_count(capsys):
-    pairs = corpus.read_pairs(PUBLIC / "07-variant-rows.csv", "Body (HTML)")
+    pairs = read_pairs(PUBLIC / "07-variant-rows.csv", "Body (HTML)")
     assert [table["title"] for table, _ in pairs] == ["Fenn Mug", "Oru Lamp", "Tarn Rug"]
     assert "line 3 (and 1 more): a row without a sentence" in capsys.readouterr().err
     Path("p.csv").write_text("name,text\nAl,<p> </p>\nBo,N/A\nCy,Cy is.\n,It is.\n")
-    assert corpus.read_pairs("p.csv", "text") == [({"name": "Cy"}, "Cy is.")]
+    assert read_pairs("p.csv", "text") == [({"name": "Cy"}, "Cy is.")]
 
 
 def test_markup_becomes_plain_text():
-    assert [sentence for _, sentence in corpus.read_pairs(PUBLIC / "08-markup.csv", "text")] == [
+    assert [sentence for _, sentence in read_pairs(PUBLIC / "08-markup.csv", "text")] == [
         "The Fenn Mug is stoneware & holds tea.",
         "The Oru Lamp is made of brass.",
         "The Tarn Rug is woven from wool. It lies flat.",
@@ -521,7 +532,7 @@ def test_a_sheet_holds_no_formula_however_it_is_split_and_reads_back_equal(separ
     random = Random(0)
     cells = ["".join(random.choices("=+-@';,\t\n\" a1", k=random.randint(1, 6))) for _ in range(2000)]
     cells = ["Snow;=1+1", *(cell.strip() for cell in cells)]
-    files.write_csv(Path("o"), [["name", "a", *"bcdef"], *(["x", cell, *[""] * 5] for cell in cells)], separator)
+    sheet._write_csv(Path("o"), [["name", "a", *"bcdef"], *(["x", cell, *[""] * 5] for cell in cells)], separator)
     assert read_tables("o") == tables.clean_all({"name": "x", "a": cell} for cell in cells)
     for other in ",;\t":
         with open("o", encoding="utf-8-sig", newline="") as file:
