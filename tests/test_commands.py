@@ -491,11 +491,11 @@ def test_imports_stay_light():
 
 
 def test_set_changes_any_setting(call, quick):
-    changes = "beams=2", "veto=False", "learning-rate=1e-3", "hidden=12", "usual_length=7", "epochs=2"
+    changes = "beams=2", "veto=False", "learning-rate=1e-3", "hidden=12", "epochs=2"
     call(train.main, *quick, "--out", "plain")
     call(train.main, *quick[2:], *(f"--set={change}" for change in changes), "--out", "run")
     plain, run = checkpoint.read("plain"), checkpoint.load("run")
-    expected = replace(plain.settings, hidden=12, beams=2, veto=False, learning_rate=1e-3, usual_length=7, epochs=2)
+    expected = replace(plain.settings, hidden=12, beams=2, veto=False, learning_rate=1e-3, epochs=2)
     assert run.settings == expected and run.model.attention.W_h.in_features == 12
     assert len(read_json("run/losses.json")["words"]) == 2 * len(read_json("plain/losses.json")["words"])
 
