@@ -197,11 +197,12 @@ class Cache:
         self.visible = self.visible.take_along_dim(parents[..., None], 1)
 
     def keep(self, rows: Tensor) -> None:
-        """Forget all other rows."""
+        """Forget all other rows. Only one that changes its place is copied."""
         L = self.visible.size(-1)
         self.visible = self.visible[rows]
+        (moved,) = torch.where(rows != torch.arange(len(rows), device=rows.device))
         for i, kv in enumerate(self._layers):
-            kv[:, : len(rows), :, :L] = kv[:, rows, :, :L]
+            kv[:, moved, :, :L] = kv[:, rows[moved], :, :L]
             self._layers[i] = kv[:, : len(rows)]
 
     def _begin(self, gpt2: GPT2, real: Tensor) -> None:
@@ -221,9 +222,6 @@ class Cache:
         positions = self.visible.sum(-1)  # (B, K) a token stands after all the others that it sees
         itself = torch.eye(K, dtype=torch.bool, device=ids.device).expand(B, K, K)
         self.visible = torch.cat([self.visible, itself], -1)
-        # The mask as a term of the scores, made once for all layers.
-        bias = self._layers[0].new_full((B, gpt2.config.n_head, K, self.visible.size(-1)), -math.inf)
-        self._bias = bias.masked_fill_(self.visible[:, None], 0).flatten(0, 1)  # (B·H, K, L)
 
         x = gpt2.wte(ids) + gpt2.wpe(positions)  # (B, K, D)
         with _cast_once(self._frozen_weights):
@@ -232,14 +230,11 @@ class Cache:
         return gpt2.ln_f(x)
 
     def _attend(self, attention: SelfAttention, x: Tensor) -> Tensor:
-        """`attention_weights` in two operations, as a GPU spends a step mostly on starting them."""
-        qkv = _split_heads(attention.c_attn(x), attention.n_head)
-        _, B, H, K, d = qkv.shape
-        q = qkv[0].flatten(0, 1)  # (B·H, K, d)
-        k, v = self._append(attention.layer, qkv[1:]).flatten(1, 2)  # each (B·H, L, d)
-        scores = torch.baddbmm(self._bias, q, k.mT, alpha=1 / math.sqrt(d))  # bias + q·k / √d
-        weights = scores.softmax(-1, dtype=v.dtype)
-        return attention.c_proj(_join_heads((weights @ v).view(B, H, K, d)))
+        """PyTorch computes `attention_weights(q, k, visible) @ v` in one operation, which copies none of the cache."""
+        qkv = _split_heads(attention.c_attn(x), attention.n_head)  # (3, B, H, K, d)
+        k, v = self._append(attention.layer, qkv[1:])  # each (B, H, L, d)
+        y = F.scaled_dot_product_attention(qkv[0], k, v, self.visible[:, None])
+        return attention.c_proj(_join_heads(y))
 
 
 @contextmanager

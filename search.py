@@ -14,7 +14,6 @@ from data import MAX_SENTENCE, Batch
 from model import CopyModel, Output, State
 
 _SHORTLIST = 50  # the likeliest tokens, from which a policy chooses
-_DROP_EVERY = 4  # steps. Dropping a finished table copies the others' cache, so it is not done at every token
 
 
 class Policy:
@@ -92,13 +91,12 @@ def beam_search(
                     best[row] = beam
 
             # Log P can only fall, so a table is finished once no beam is within the margin of its best sentence.
-            if t % _DROP_EVERY == 0 and live[row] and live[row][0].score + policy.margin <= best[row].score:
+            if live[row] and live[row][0].score + policy.margin <= best[row].score:
                 live[row] = []
 
         if not any(live.values()):
             break
-        if t % _DROP_EVERY == 0:
-            live = _drop_finished(live, state)
+        live = _drop_finished(live, state)
         parents, tokens = tokens.new_tensor(_pad_beams(live, beams)).unbind(-1)  # each (B, K)
         state.follow(parents)
 
@@ -124,11 +122,16 @@ def _grow(beams: list[_Beam], step: _Step, policy: Policy, K: int) -> list[_Beam
 
 
 def _drop_finished(live: dict[int, list[_Beam]], state: State) -> dict[int, list[_Beam]]:
-    """The tables that have beams left. The others are also taken out of the model's state."""
-    places = [b for b, beams in enumerate(live.values()) if beams]
-    if len(places) < len(live):
+    """The tables that have beams left. The last table takes a finished one's place, so that the others stay put."""
+    rows = list(live)
+    places = list(range(len(rows)))  # in the model's state
+    for b in reversed(range(len(rows))):
+        if not live[rows[b]]:
+            places[b] = places[-1]
+            places.pop()
+    if len(places) < len(rows):
         state.keep(state.memory.table.new_tensor(places))
-    return {row: beams for row, beams in live.items() if beams}
+    return {rows[b]: live[rows[b]] for b in places}
 
 
 def _pad_beams(live: dict[int, list[_Beam]], K: int) -> list[list[tuple[int, int]]]:

@@ -1,4 +1,13 @@
-"""What the training sentences show of how they use their tables. word_scores.py sets its prices by it.
+"""Corpus statistics: what counting shows of how the training sentences use their tables.
+
+A table supports more words than it holds. To penalise every other word would forbid true sentences.
+
+    table   name: Al Diaz; bats: left; birth place: Denmark
+    before  Al Diaz.
+    after   Al Diaz is a Danish baseball player.
+
+Nearly every sentence whose table has "bats" says "baseball". That is an association rule, from a feature of the
+table to a word. word_scores.py penalises no word that such a rule implies.
 
 Tables and sentences here are as the model reads them: see normalisation.py.
 """
@@ -16,151 +25,141 @@ from torch import Tensor
 
 from additions import english, mention_rates, terms, yes_no
 from additions.english import FUNCTION_WORDS
-from additions.mention_rates import Rates
+from additions.mention_rates import SELDOM, Rates
 from data import Pair, Table
 
-_MOSTLY = 0.75
-_ENOUGH = 5  # tables, to learn a licence from
-_LICENCE_BY_CHANCE = 1e-4  # so low, as every clue is tried with every word
-_NEED_BY_CHANCE = 0.1
-_ALIKE = 0.55  # the cosine of two embeddings: Denmark and Danish have 0.69
+_SUPPORT = 5  # the fewest tables that a rule is learned from
+_CONFIDENCE = 0.75  # the least share of them in which it holds
+_RULE_P_VALUE = 1e-4  # so low, as every feature is tried with every word
+_REQUIRED_P_VALUE = 0.1
+_CLOSE = 0.55  # the cosine of two embeddings: Denmark and Danish have 0.69
+_SAME_DIRECTION = 0.3  # the cosine of two steps from a name to its adjective
 
 
 @dataclass(frozen=True)
 class CorpusStatistics:
-    """How the training sentences use their tables. It is saved with a run."""
+    """It is saved with a run."""
 
     mention_rates: Rates = field(default_factory=dict)
+    association_rules: dict[str, list[str]] = field(default_factory=dict)  # the feature "bats:" implies "baseball"
+    phrasing: list[str] = field(default_factory=list)  # words that claim nothing, such as "known"
+    required_fields: dict[str, list[str]] = field(default_factory=dict)  # "wash" needs "dishwasher safe: no"
     preceding_words: dict[str, list[str]] = field(default_factory=dict)  # a birth place comes after "in" or "from"
-    association_rules: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # "bats:" supports "baseball", "denmark" "danish"
-    phrasing: list[str] = field(default_factory=list)  # words that claim nothing, and so are free
-    required_fields: dict[str, list[str]] = field(default_factory=dict)  # but "wash" only with "dishwasher safe: no"
+    slots: dict[str, list[str]] = field(default_factory=dict)  # after "sold for" comes a price
     vocabulary: list[str] = field(default_factory=list)  # words of two or more sentences
     reward: float = 1.0  # what a word of the table earns, see word_scores.fair_reward
     usual_length: int = 0  # in tokens: three quarters of the sentences are no longer. See search.Policy
     alike: list[list[str]] = field(default_factory=list)  # pairs of columns that hold like values
 
+    def words_implied_by(self, table: Table) -> set[str]:
+        """The phrasing, and the words of this table's association rules, if it has the fields that they require."""
+        features = features_of(table)
+        words = set(self.phrasing)
+        for feature in features:
+            words.update(self.association_rules.get(feature, ()))
+        return {word for word in words if features.issuperset(self.required_fields.get(word, ()))}
 
-def clues_of(table: Table) -> set[str]:
-    """What can license a word: a fact about its cells, or a word of a value."""
+
+def features_of(table: Table) -> set[str]:
+    """What a rule may start from: the table's fields, and the words of its values."""
     words = {word for value in table.values() for word in terms.texts(value) if word[0].isalpha()}
-    return _facts(table) | words - FUNCTION_WORDS
+    return _fields(table) | (words - FUNCTION_WORDS)
 
 
-def _facts(table: Table) -> set[str]:
-    """Each attribute, as "cordless:", and each answer, as "cordless: no"."""
-    given = {name: yes_no.of_cell(name, value) for name, value in table.items()}
-    return {f"{name}:" for name in table} | {f"{name}: {answer}" for name, answer in given.items() if answer}
+def _fields(table: Table) -> set[str]:
+    """Each attribute, as "cordless:", and each yes or no, as "cordless: no"."""
+    answers = {f"{name}: {yes_no.of_cell(name, value)}".strip() for name, value in table.items()}
+    return answers | {f"{name}:" for name in table}
 
 
-def learn(pairs: Sequence[Pair], tokenizer: Encoding, embedding: Tensor, all_matter: bool = False) -> CorpusStatistics:
-    """If `all_matter`, as the columns that a user chose do, no attribute is quoted too seldom."""
-    quoted = mention_rates.learn(pairs)
-    if all_matter:
-        quoted = {name: max(rate, mention_rates.SELDOM) for name, rate in quoted.items()}
+def learn(pairs: Sequence[Pair], tokenizer: Encoding, embedding: Tensor, own_pairs: bool = False) -> CorpusStatistics:
+    """`own_pairs` are a user's, who chose their columns: none of those counts as seldom mentioned."""
+    rates = mention_rates.learn(pairs)
+    if own_pairs:
+        rates = {name: max(rate, SELDOM) for name, rate in rates.items()}
     sentences = Counter(word for _, sentence in pairs for word in set(terms.texts(sentence)))
     vocabulary = sorted(word for word, count in sentences.items() if count >= 2 and word[0].isalpha())
-    needs = _needs(pairs)
-    uses = _phrasing(pairs, quoted, needs)
+    required = _required_fields(pairs)
+    connectives = _connectives(pairs, rates, required)
 
-    licences, phrasing = defaultdict(set), []
-    for clue, word in *_implied(pairs, vocabulary), *_nationalities(tokenizer, embedding):
-        if word not in uses and word != clue:
-            licences[clue].add(word)
-    for word, leads_to in uses.items():
-        if leads_to.count("") > (1 - _MOSTLY) * len(leads_to) or _paraphrases(word, needs):
+    rules = defaultdict(set)
+    for feature, word in chain(_association_rules(pairs, vocabulary), _nationalities(tokenizer, embedding)):
+        if word not in connectives and word != feature:
+            rules[feature].add(word)
+
+    # "Known" may stand anywhere. "Weighs" mostly comes before a weight, so only a table with a weight implies it.
+    phrasing = []
+    for word, next_attributes in connectives.items():
+        before_a_value = 1 - next_attributes[""] / next_attributes.total()
+        if before_a_value < _CONFIDENCE or _says_yes_or_no(word, required):
             phrasing.append(word)
-        else:  # "weighs" leads up to a weight, so it is free only if the table has one
-            for name, count in Counter(leads_to).items():
-                if name and count >= max(2, len(leads_to) / 10):
-                    licences[name + ":"].add(word)
+            continue
+        for name, count in next_attributes.items():
+            if name and count >= max(2, next_attributes.total() / 10):
+                rules[name + ":"].add(word)
+
     return CorpusStatistics(
-        mention_rates=quoted,
-        preceding_words=_leads(pairs),
-        association_rules={clue: sorted(licences[clue]) for clue in sorted(licences)},
+        mention_rates=rates,
+        association_rules={feature: sorted(rules[feature]) for feature in sorted(rules)},
         phrasing=sorted(phrasing),
-        required_fields={word: needs[word] for word in sorted(uses) if word in needs},
+        required_fields={word: required[word] for word in sorted(connectives) if word in required},
+        preceding_words=_preceding_words(pairs),
+        slots=_slots(pairs, rates) if own_pairs else {},  # an infobox has no columns, and lacks most attributes
         vocabulary=vocabulary,
-        alike=alike(pairs, quoted),
+        alike=alike(pairs, rates),
     )
 
 
-def _leads(pairs: Sequence[Pair]) -> dict[str, list[str]]:
-    """The attributes that mostly come after a preposition, each with the ones that it takes."""
-    before: dict[str, list[str]] = defaultdict(list)
-    for table, sentence in pairs:
-        said = ["", *terms.texts(sentence)]
-        for name, value in table.items():
-            first = [word for word in terms.texts(value)[:1] if word in said and word not in FUNCTION_WORDS]
-            before[name] += [said[said.index(word) - 1] for word in first]
-    leads = {name: [word for word in words if word in english.PREPOSITIONS] for name, words in before.items()}
-    bound = [name for name in leads if len(leads[name]) >= max(_ENOUGH, _MOSTLY * len(before[name]))]
-    return {name: sorted(set(leads[name])) for name in bound}
+# ---- Which words a table implies ----
 
 
-def _implied(pairs: Sequence[Pair], vocabulary: list[str]) -> Iterator[tuple[str, str]]:
-    """Each clue with the words that sentences mostly use when their table has it."""
-    clues = [clues_of(table) for table, _ in pairs]
-    # The numbers of the pairs with each clue, with each word, and with each word that is not of their table.
-    having, using, adding = defaultdict(set), defaultdict(set), defaultdict(set)
+def _association_rules(pairs: Sequence[Pair], vocabulary: list[str]) -> Iterator[tuple[str, str]]:
+    """Each feature with the words that sentences mostly use when their table has it."""
+    features = [features_of(table) for table, _ in pairs]
+    with_feature, with_word = defaultdict(set), defaultdict(set)  # each holds the numbers of the pairs
     for n, (_, sentence) in enumerate(pairs):
-        for clue in clues[n]:
-            having[clue].add(n)
+        for feature in features[n]:
+            with_feature[feature].add(n)
         for word in terms.texts(sentence):
-            using[word].add(n)
-            if word not in clues[n]:
-                adding[word].add(n)
-    kin = defaultdict(list)
-    for word in vocabulary:
-        kin[word[:4]].append(word)
+            with_word[word].add(n)
 
     for word in set(vocabulary) - FUNCTION_WORDS:
-        users = {n for other in kin[word[:4]] if english.akin(word, other) for n in using[other]}
-        usual = len(users) / len(pairs)
-        together = Counter(chain.from_iterable(clues[n] for n in users))
-        share = {clue: count / len(having[clue]) for clue, count in together.items() if len(having[clue]) >= _ENOUGH}
+        saying = {n for form in english.related(word, vocabulary) for n in with_word[form]}  # "football" counts too
+        adding = {n for n in with_word[word] if word not in features[n]}  # this very form, and not from the table
+
+        # 1. Support and confidence: enough tables have the feature, and most of their sentences say the word.
+        confidence = {}
+        for feature, count in Counter(chain.from_iterable(features[n] for n in saying)).items():
+            support = len(with_feature[feature])
+            if support >= _SUPPORT and count / support >= _CONFIDENCE:
+                confidence[feature] = count / support
+
         explained: set[int] = set()
-        for clue in sorted((clue for clue in share if share[clue] >= _MOSTLY), key=lambda clue: (-share[clue], clue)):
-            if usual >= _MOSTLY:  # most sentences use it anyway, as they do "song"
-                is_sure = clue.endswith(":")
+        for feature in sorted(confidence, key=lambda feature: (-confidence[feature], feature)):
+            tables = with_feature[feature]
+            # 2. Chance would hardly give that. A word that most sentences use, such as "song", goes with any attribute.
+            usual = len(saying) / len(pairs)
+            if usual >= _CONFIDENCE:
+                is_significant = feature.endswith(":")
             else:
-                is_sure = _tail(together[clue], len(having[clue]), usual) < _LICENCE_BY_CHANCE
-            # Most people with a height are footballers, but not those whom no surer clue shows to be one.
-            rest = having[clue] - explained
-            is_own_form = len(having[clue] & adding[word]) >= len(having[clue]) / 5  # "novella" is not "novel"
-            if is_sure and is_own_form and len(rest & users) + 1 >= _MOSTLY * len(rest):
-                explained |= having[clue]
-                yield clue, word
+                is_significant = _binomial_tail(len(tables & saying), len(tables), usual) < _RULE_P_VALUE
+            # 3. Many add the word in this very form: "novel" is no evidence for "novella".
+            is_own_form = len(tables & adding) >= len(tables) / 5
+            # 4. No surer rule explains it. Most people with a height are footballers, but only those with a club.
+            rest = tables - explained
+            holds_for_the_rest = len(rest & saying) + 1 >= _CONFIDENCE * len(rest)
+            if is_significant and is_own_form and holds_for_the_rest:
+                explained |= tables
+                yield feature, word
 
 
-def _tail(k: int, n: int, p: float) -> float:
-    """The chance of k or more in n, if each has the chance p."""
-    ways = [math.lgamma(n + 1) - math.lgamma(i + 1) - math.lgamma(n - i + 1) for i in range(k, n + 1)]  # their logs
-    return sum(math.exp(log + i * math.log(p) + (n - i) * math.log(1 - p)) for i, log in enumerate(ways, k))
-
-
-def _needs(pairs: Sequence[Pair]) -> dict[str, list[str]]:
-    """For each word that sentences add, what all their tables had, where chance would hardly give that."""
-    having: Counter[str] = Counter()
-    uses = defaultdict(list)
-    for table, sentence in pairs:
-        facts = _facts(table)
-        having.update(facts)
-        for word in set(terms.texts(sentence)) - set(terms.texts(" ".join(table.values()))):
-            uses[word].append(facts)
-    needs = {}
-    for word, tables in uses.items():
-        chance = {fact: (having[fact] / len(pairs)) ** len(tables) for fact in set.intersection(*tables)}
-        if len(tables) >= 3 and min(chance.values(), default=1) < _NEED_BY_CHANCE:
-            needs[word] = sorted(fact for fact in chance if chance[fact] < _NEED_BY_CHANCE)
-    return needs
-
-
-def _paraphrases(word: str, needs: dict[str, list[str]]) -> bool:
-    """Whether the word is the sentences' way to say a yes or a no, as "corded" is."""
-    return any(not fact.endswith(":") for fact in needs.get(word, ()))
+def _binomial_tail(k: int, n: int, p: float) -> float:
+    """The chance of k or more in n, if each has the chance p. Logarithms keep a large n from overflowing."""
+    chance = 0.0
+    for i in range(k, n + 1):
+        log_ways = math.lgamma(n + 1) - math.lgamma(i + 1) - math.lgamma(n - i + 1)  # of "n choose i"
+        chance += math.exp(log_ways + i * math.log(p) + (n - i) * math.log(1 - p))
+    return chance
 
 
 def _nationalities(tokenizer: Encoding, embedding: Tensor) -> Iterator[tuple[str, str]]:
@@ -172,45 +171,116 @@ def _nationalities(tokenizer: Encoding, embedding: Tensor) -> Iterator[tuple[str
     if not (adjectives and names):
         return
     centre = embedding.mean(0)
-    of_names, of_adjectives = F.normalize(embedding[names] - centre), F.normalize(embedding[adjectives] - centre)
+    of_names = F.normalize(embedding[names] - centre)
+    of_adjectives = F.normalize(embedding[adjectives] - centre)
     cosine, closest = (of_names @ of_adjectives.T).max(1)
+    is_close = cosine >= _CLOSE
+
     # April is close to March too. But from a country to its adjective, the step is always in one direction.
     steps = F.normalize(of_adjectives[closest] - of_names)
-    usual_step = F.normalize(steps[cosine >= _ALIKE].mean(0), dim=0)
-    for n in ((cosine >= _ALIKE) & (steps @ usual_step >= 0.3)).nonzero()[:, 0].tolist():
+    usual_step = F.normalize(steps[is_close].mean(0), dim=0)
+    is_usual_step = steps @ usual_step >= _SAME_DIRECTION
+    for n in (is_close & is_usual_step).nonzero()[:, 0].tolist():
         yield proper[names[n]], proper[adjectives[closest[n]]]
 
 
-def _phrasing(pairs: Sequence[Pair], quoted: mention_rates.Rates, needs: dict[str, list[str]]) -> dict[str, list[str]]:
-    """The words that sentences add to their tables, but hardly as a name or in a description of something.
+def _required_fields(pairs: Sequence[Pair]) -> dict[str, list[str]]:
+    """For each word that sentences add, the fields that all their tables had, where chance would hardly give that."""
+    tables_with: Counter[str] = Counter()  # for each field
+    uses = defaultdict(list)  # for each word, the fields of each table to which it was added
+    for table, sentence in pairs:
+        fields = _fields(table)
+        tables_with.update(fields)
+        for word in set(terms.texts(sentence)) - set(terms.texts(" ".join(table.values()))):
+            uses[word].append(fields)
 
-    For each use of such a word, the attribute that it leads up to, or "".
+    required = {}
+    for word, tables in uses.items():
+        shared = set.intersection(*tables)
+        unlikely = [name for name in shared if (tables_with[name] / len(pairs)) ** len(tables) < _REQUIRED_P_VALUE]
+        if len(tables) >= 3 and unlikely:
+            required[word] = sorted(unlikely)
+    return required
+
+
+def _says_yes_or_no(word: str, required: dict[str, list[str]]) -> bool:
+    """As "corded" does, which requires "cordless: no"."""
+    return any(not name.endswith(":") for name in required.get(word, ()))
+
+
+def _connectives(pairs: Sequence[Pair], rates: Rates, required: dict[str, list[str]]) -> dict[str, Counter[str]]:
+    """The words that sentences add to their tables, but seldom to name or describe something: "weighs", "known".
+
+    For each, how often a value of each attribute comes next. "" counts the times that none does.
     """
     claims: Counter[str] = Counter()
-    uses = defaultdict(list)
+    following: dict[str, Counter[str]] = defaultdict(Counter)
     for table, sentence in pairs:
-        claimed = terms.texts(english.descriptions(sentence))
-        source = mention_rates.sources(table, quoted)
+        describing = terms.texts(english.descriptions(sentence))
+        source = mention_rates.sources(table, rates)
         said = [word for word in terms.texts(sentence) if word not in FUNCTION_WORDS]
-        for word, following in zip(said, [*said[1:], ""], strict=False):
+        for word, next_word in zip(said, [*said[1:], ""], strict=False):
             if word.isalpha() and len(word) > 1 and word not in source:
-                uses[word].append(source.get(following, ""))
-                claims[word] += word in claimed and not _paraphrases(word, needs)
-    return {word: leads for word, leads in uses.items() if len(leads) >= 2 and claims[word] < len(leads) / 2}
+                following[word][source.get(next_word, "")] += 1
+                claims[word] += word in describing and not _says_yes_or_no(word, required)
+    return {word: seen for word, seen in following.items() if seen.total() >= 2 and claims[word] < seen.total() / 2}
 
 
-def alike(pairs: Sequence[Pair], rates: mention_rates.Rates) -> list[list[str]]:
-    """The pairs of quoted columns that hold like values, as the goals of two teams do."""
-    columns: dict[str, Counter[str]] = defaultdict(Counter)
+# ---- Where a value may stand ----
+
+
+def _preceding_words(pairs: Sequence[Pair]) -> dict[str, list[str]]:
+    """The attributes that mostly come after a preposition, each with the ones that it takes."""
+    before: dict[str, list[str]] = defaultdict(list)
+    for table, sentence in pairs:
+        said = ["", *terms.texts(sentence)]
+        for name, value in table.items():
+            words = terms.texts(value)
+            if words and words[0] in said and words[0] not in FUNCTION_WORDS:
+                before[name].append(said[said.index(words[0]) - 1])
+
+    found = {}
+    for name, words in before.items():
+        prepositions = [word for word in words if word in english.PREPOSITIONS]
+        if len(prepositions) >= max(_SUPPORT, _CONFIDENCE * len(words)):
+            found[name] = sorted(set(prepositions))
+    return found
+
+
+def slots_of(word: str, before: tuple[str, str], source: dict[str, str]) -> list[str]:
+    """The slots in which a value stands that begins with `word`: "sold for", "<brand> for", or just "costs"."""
+    previous = before[1]
+    if word not in source or source.get(previous) == source[word]:
+        return []
+    slots = [" ".join(f"<{source[term]}>" if term in source else term for term in before)]
+    if previous and previous not in FUNCTION_WORDS and previous not in source:
+        slots.append(previous)
+    return slots
+
+
+def _slots(pairs: Sequence[Pair], rates: Rates) -> dict[str, list[str]]:
+    """Each slot of the training sentences, with every column that has filled it."""
+    columns = defaultdict(set)
+    for table, sentence in pairs:
+        source = mention_rates.sources(table, rates)
+        for before, word in terms.with_two_before(sentence):
+            for slot in slots_of(word, before, source):
+                columns[slot].add(source[word])
+    return {slot: sorted(names) for slot, names in columns.items()}
+
+
+def alike(pairs: Sequence[Pair], rates: Rates) -> list[list[str]]:
+    """The pairs of mentioned columns that hold like values, as the goals of two teams do."""
+    values: dict[str, Counter[str]] = defaultdict(Counter)
     for table, _ in pairs:
         for name, value in table.items():
-            columns[name][value] += 1
-    common = [name for name in columns if columns[name].total() >= len(pairs) / 4]
+            values[name][value] += 1
+    common = [name for name in values if values[name].total() >= len(pairs) / 4]
 
     found = []
-    for a, b in combinations([name for name in common if mention_rates.rate(rates, name) > mention_rates.SELDOM], 2):
+    for a, b in combinations([name for name in common if mention_rates.rate(rates, name) > SELDOM], 2):
         rows = [(table[a], table[b]) for table, _ in pairs if a in table and b in table]
-        shared = [one for one, other in rows if one != other and one in columns[b] and other in columns[a]]
-        if len(shared) > len(rows) / 4:
+        swappable = [one for one, other in rows if one != other and one in values[b] and other in values[a]]
+        if len(swappable) > len(rows) / 4:
             found.append([a, b])
     return found

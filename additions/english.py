@@ -1,6 +1,14 @@
-"""A little English grammar, as word lists and patterns. There is no part-of-speech tagger to ask."""
+"""A little English grammar, as word lists and regular expressions.
+
+The additions must tell "is a former Russian actor" from "was born in Omsk". That is a job for a part-of-speech
+tagger and a stemmer, and we depend on neither. These patterns do enough of it:
+
+    before  is a Puerto Rican actor and poet
+    after   [["Puerto Rican", "actor"], ["poet"]]
+"""
 
 import re
+from collections.abc import Iterable
 from os.path import commonprefix
 
 NEGATIONS = {"not", "no", "never", "cannot", "without", "neither", "nor"}
@@ -11,7 +19,7 @@ FUNCTION_WORDS = frozenset(
     than be been were had have do does can isn aren wasn weren hasn doesn don""".split()
 ).union(PREPOSITIONS, NEGATIONS, NEW_CLAUSE)
 
-DETERMINERS = {"the", "his", "her", "its", "their", "s"}  # the last is that of "Monica's"
+_DETERMINERS = {"the", "his", "her", "its", "their", "s"}  # the last is that of "Monica's"
 MONTHS = "January February March April May June July August September October November December".split()
 
 _CARDINALS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
@@ -25,8 +33,7 @@ NUMBER_WORDS = (
     | {word: 10 * n for n, word in enumerate(_TENS, 3)}
     | ORDINALS
 )
-# These count only after a determiner. "Her first novel" does, and "first published" or "per second" does not.
-AMBIGUOUS_ORDINALS = ("first", "second", "debut")
+_STEM = 4  # letters that related words share
 
 _CONTENT = rf"(?!(?:{'|'.join(sorted(FUNCTION_WORDS))})\b)(?:(?:\w\.){{2,}}|\w(?:[\w'.,-]*\w)?)"  # or "u.s."
 _NOT_A_VERB = r"(?<![0-9])(?<!ed)(?<!ing)(?<!ly)(?<!en)(?<!wn)(?<![^s]s)(?![\w'-])"
@@ -41,6 +48,13 @@ WITH_ORDINAL = re.compile(
 _AFTER_ARTICLE = re.compile(rf"\b(?:an?|the|his|her|their|by|s) (?:[0-9]{{4}} )?(?![0-9])({_NOUN})")
 
 
+def is_number_word(word: str, previous: str) -> bool:
+    """Some count only after a determiner: "her first novel" does, and "first published" or "per second" does not."""
+    if word in ("first", "second", "debut"):
+        return previous in _DETERMINERS
+    return word in NUMBER_WORDS
+
+
 def descriptions(sentence: str) -> str:
     """The parts of a sentence that name or describe something: its noun phrases, and its capitalised words."""
     listed = [found["nouns"] for found in IS_A.finditer(sentence)]
@@ -49,8 +63,12 @@ def descriptions(sentence: str) -> str:
 
 def items(nouns: str) -> list[list[str]]:
     """ "Puerto Rican actor and poet" gives [["Puerto Rican", "actor"], ["poet"]]: modifiers, and then a noun."""
-    split = (item.rpartition(" ") for item in re.split("(?: ?,)? and | ?, ", nouns))
-    return [[*re.findall(r"[A-Z]\S*(?: [A-Z]\S*)*|\S+", modifiers), noun] for modifiers, _, noun in split]
+    found = []
+    for item in re.split("(?: ?,)? and | ?, ", nouns):
+        modifiers, _, noun = item.rpartition(" ")
+        name_or_word = r"[A-Z]\S*(?: [A-Z]\S*)*|\S+"
+        found.append([*re.findall(name_or_word, modifiers), noun])
+    return found
 
 
 def join(listed: list[list[str]]) -> str:
@@ -93,8 +111,16 @@ def derived(word: str, other: str) -> bool:
     return bool(stem and other.startswith(stem[1]) and len(other) - len(stem[1]) <= 3)
 
 
-def akin(word: str, other: str, but: int = 2) -> bool:
-    """They share four letters, and all `but` the last few of the shorter: "football" is no kin of "footnote"."""
-    if word.endswith(("less", "free")) != other.endswith(("less", "free")):  # nor "cord" of "cordless"
-        return False
-    return word == other or len(commonprefix([word, other])) >= max(4, min(len(word), len(other)) - but)
+def related(word: str, others: Iterable[str], but: int = 2) -> list[str]:
+    """The `others` that are the word or a form of it. They share its stem, and all `but` the end of the shorter.
+
+    So "footballer" is related to "football", and "footnote" is not. Nor is "cord" to its opposite, "cordless".
+    """
+    found = []
+    for other in others:
+        if other[:_STEM] == word[:_STEM]:
+            shared = len(commonprefix([word, other]))
+            is_opposite = word.endswith(("less", "free")) != other.endswith(("less", "free"))
+            if shared >= min(len(word), len(other)) - but and not is_opposite:
+                found.append(other)
+    return found

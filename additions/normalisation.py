@@ -1,6 +1,13 @@
-"""Between the text as the data writes it, and as GPT-2 reads it best.
+"""Text normalisation and truecasing: between the text as the data writes it, and as GPT-2 reads it best.
 
-A Normaliser is learned from the training pairs. docs/recipe.md gives what each change is worth.
+The paper's data is lower-cased and tokenised, and GPT-2 was trained on ordinary text. It knows much about
+"Indonesia", which is one token, and little about "ind", "ones", "ia".
+
+    before  andri ibo -lrb- born 3 april 1990 -rrb- is from sentani , indonesia .
+    after   Andri Ibo ( born 3 April 1990) is from Sentani, Indonesia.
+
+A Normaliser is learned from the training pairs. It also orders a table's cells, and shortens those that sentences
+seldom mention. What the model writes is turned back into the data's own form.
 """
 
 import re
@@ -20,7 +27,7 @@ from data import Pair, Table
 _TIME = r"(?:[Tt]\d\d:\d\d| \d\d:\d\d(?=:))(?::[\d.]+)?(?: ?(?:[Zz]|UTC|utc|[+-]\d\d:?\d\d))?"  # as machines write it
 _ISO_DATE = rf"(?<![\w-])(1\d{{3}}|2[01]\d\d)-(\d\d)-(\d\d)(?:{_TIME})?(?![\w-])"
 _SHORT_TABLE = 35  # words, on average; shorter tables are cheap enough to read whole
-_WORTH_READING = 0.04  # words quoted for each word read
+_WORTH_READING = 0.04  # words mentioned for each word read
 _SHORTENED_TO = 3  # words
 _LATE = 100  # a place beyond any sentence's end
 
@@ -31,7 +38,7 @@ class Normaliser:
     lower: bool = False
     tokenised: bool = False  # spaces stand around punctuation
     escaped: bool = False  # brackets are written -lrb- and -rrb-
-    recased: bool = False  # the model reads and writes with guessed capitals
+    recased: bool = False  # the model reads and writes with restored capitals
     ordered: bool = False  # every training table had its attributes in one order, that of the list below
     attributes: list[str] = field(default_factory=list)  # all that training saw
     # What the model reads of it
@@ -59,7 +66,7 @@ class Normaliser:
         return {name: i for i, name in enumerate(self.ranked)}
 
     @cached_property
-    def _rare(self) -> set[str]:
+    def _seldom(self) -> set[str]:
         return {*self.skipped, *self.shortened}
 
     @cached_property
@@ -88,7 +95,7 @@ class Normaliser:
         return terms.lower(text) if self.lower else text
 
     def reference(self, sentence: str) -> str:
-        """A gold sentence is rewritten only if it is plainly in another style."""
+        """A gold sentence is rewritten only if it is plainly written in another way."""
         if not (self.lower and re.search("[A-Z]", sentence)):
             return sentence
         return self.text(punctuation.detach_full_stop(sentence) if self.tokenised else sentence)
@@ -97,12 +104,10 @@ class Normaliser:
         """What the model reads of a pair. `from_model` undoes the changes to the sentence."""
         table = self.table(table)
         if self.skipped:
-            kept = {
-                name: value for name, value in mention_rates.without_echoes(table).items() if name not in self._rare
-            }
-            table = kept or table
+            distinct = mention_rates.without_echoes(table)
+            table = {name: value for name, value in distinct.items() if name not in self._seldom} or table
         if self.ranked:
-            usual = {name: value for name, value in table.items() if name not in self._rare}
+            usual = {name: value for name, value in table.items() if name not in self._seldom}
             table = _in_order(usual, self._rank) | table
         cells = {name: self._natural(self._cell(name, value), tokenizer) for name, value in table.items()}
         return Pair(cells, self._natural(sentence, tokenizer))
@@ -124,7 +129,7 @@ class Normaliser:
         if self.spelled_dates:
             value = re.sub(_ISO_DATE, _spell_date, value)
             value = terms.DATE.sub(_without_leading_zero, value)
-        return _shorten(value) if self.shortened and name in self._rare else value
+        return _shorten(value) if self.shortened and name in self._seldom else value
 
     def _marks(self, name: str) -> dict[str, bool]:
         """The values of this column that mean yes or no."""
@@ -152,36 +157,36 @@ class Normaliser:
 def learn(
     pairs: Sequence[Pair], skip: bool = True, recase: bool = True, natural: bool = False, shorten: bool = False
 ) -> Normaliser:
-    """The style of the training pairs. The switches are those of recipes.Settings."""
+    """How the training pairs are written. The options are those of recipes.Settings."""
     text = "\n".join(sentence for _, sentence in pairs)
     everything = text + " ".join(value for table, _ in pairs for value in table.values())
     capitals = [letter for letter in everything if letter.isupper()]  # WikiBio kept a few, all beyond ASCII
     lower = not re.search("[A-Z]", everything) and len(capitals) <= len(everything) / 500
     spaced_marks, joined_marks = re.findall(r" [.,](?!\S)", text), re.findall(r"\S[.,](?!\S)", text)
     order, rates = _column_order(pairs), mention_rates.learn(pairs)
-    how = Normaliser(
+    normaliser = Normaliser(
         lower=lower,
         recased=lower and recase,
         tokenised=len(spaced_marks) > len(joined_marks),
         escaped="-lrb-" in text,
         ordered=bool(order),
         attributes=order or sorted({name for table, _ in pairs for name in table}),
-        skipped=_rarely_quoted(pairs, rates) if skip else [],
-        shortened=_rarely_quoted(pairs, rates) if shorten else [],
+        skipped=_seldom_mentioned(pairs, rates) if skip else [],
+        shortened=_seldom_mentioned(pairs, rates) if shorten else [],
         free=_free_terms(pairs),
     )
     if not natural:
-        return how
+        return normaliser
     marks = yes_no.learn(pairs)
     quotes_iso_dates = re.sub(_ISO_DATE, _spell_date, text) != text  # such sentences need them as they are
     return replace(
-        how,
+        normaliser,
         ranked=_spoken_order(pairs, rates),
         yes_or_no=list(marks),
         marks={name: own for name, own in marks.items() if own},
         spaced_hyphens=True,
         spelled_dates=not quotes_iso_dates,
-        detokenised=how.tokenised,
+        detokenised=normaliser.tokenised,
     )
 
 
@@ -200,7 +205,8 @@ def _without_leading_zero(found: re.Match[str]) -> str:
 def _shorten(value: str) -> str:
     """Its first words, and the rest of a date that they begin."""
     end = len(" ".join(value.split()[:_SHORTENED_TO]))
-    return value[: max([end, *(found.end() for found in terms.DATE.finditer(value) if found.start() < end)])]
+    date_ends = [found.end() for found in terms.DATE.finditer(value) if found.start() < end]
+    return value[: max([end, *date_ends])]
 
 
 def _in_order(table: Table, places: dict[str, int]) -> Table:
@@ -212,9 +218,10 @@ def _column_order(pairs: Sequence[Pair]) -> list[str]:
     """The order that all the tables agree on, as a spreadsheet's do, or nothing."""
     graph: TopologicalSorter[str] = TopologicalSorter()
     for table, _ in pairs:
-        names = list(table)
-        for i, name in enumerate(names):
-            graph.add(name, *names[i - 1 : i])  # after the one before it
+        earlier: list[str] = []
+        for name in table:
+            graph.add(name, *earlier)
+            earlier = [name]
     try:
         return list(graph.static_order())
     except CycleError:
@@ -223,9 +230,9 @@ def _column_order(pairs: Sequence[Pair]) -> list[str]:
 
 @lru_cache(maxsize=2**16)
 def _recase(word: str, tokenizer: Encoding) -> str:
-    """GPT-2 knows much about " Indonesia", one token, and little about " ind", "ones", "ia".
+    """The word with a capital, if it usually has one.
 
-    Its ids are in order of frequency, so the vocabulary itself tells how a word is usually
+    GPT-2's ids are in order of frequency, so the vocabulary itself tells how a word is usually
     written. A word that is no token either way is probably a name. The rule ignores the
     context, so a value has the same tokens in the table and in the sentence.
     """
@@ -235,18 +242,18 @@ def _recase(word: str, tokenizer: Encoding) -> str:
     return word if usually_small or capital.lower() != word else capital
 
 
-def _rarely_quoted(pairs: Sequence[Pair], rates: mention_rates.Rates) -> list[str]:
+def _seldom_mentioned(pairs: Sequence[Pair], rates: mention_rates.Rates) -> list[str]:
     """Half of an infobox, such as images and goals scored, is never mentioned, and costs half the time."""
     read: Counter[str] = Counter()
-    quoted: dict[str, float] = defaultdict(float)
+    mentioned: dict[str, float] = defaultdict(float)
     for table, _ in pairs:
         for name, value in mention_rates.without_echoes(table).items():
             words = terms.texts(value)
             read[name] += len(words) + 2  # the attribute's name is read too
-            quoted[name] += sum(mention_rates.rate(rates, name, word) for word in set(words))
+            mentioned[name] += sum(mention_rates.rate(rates, name, word) for word in set(words))
     if read.total() <= _SHORT_TABLE * len(pairs):
         return []
-    return sorted(name for name in read if quoted[name] < _WORTH_READING * read[name])
+    return sorted(name for name in read if mentioned[name] < _WORTH_READING * read[name])
 
 
 def _spoken_order(pairs: Sequence[Pair], rates: mention_rates.Rates) -> list[str]:
@@ -270,6 +277,8 @@ def _free_terms(pairs: Sequence[Pair]) -> list[str]:
         said = Counter(terms.texts(sentence))
         extra = said - Counter(terms.texts("; ".join([*table, *table.values()])))
         for term in extra:
-            is_cardinal = not term[0].isalpha() or term in english.NUMBER_WORDS and term not in english.ORDINALS
-            sentences[term] += is_cardinal or len(term) > 3 and said[term] > 1
+            is_number = not term[0].isalpha() or term in english.NUMBER_WORDS
+            is_repeated = len(term) > 3 and said[term] > 1
+            if is_repeated or (is_number and term not in english.ORDINALS):
+                sentences[term] += 1
     return sorted(term for term, count in sentences.items() if count >= max(3, len(pairs) / 20))

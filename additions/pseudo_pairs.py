@@ -1,11 +1,18 @@
-"""Learning from sentences that have no tables, by guessing the table behind each."""
+"""Pseudo-pairs, a form of back-translation: learning from sentences that have no tables (`--unpaired`).
+
+Sentences are plentiful and pairs are few. So each sentence gets a table made of its own content words, under the
+attributes that a naive Bayes tagger, trained on the real pairs, gives them.
+
+    before  Ann Lee (born 1950) is an Irish poet.
+    after   name: Ann Lee; birth date: 1950; nationality: Irish; occupation: poet
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from additions import mention_rates, terms
+from additions import mention_rates
 from data import Pair, Table
 
 _WORD = r"\w\.(?= )|\w+(?:[-'’.,/:]\w+)*|\S"  # an initial, a word or number, or a mark
@@ -16,23 +23,17 @@ _GAP = 2  # how many function words or marks may stand inside a value, as in "Lo
 
 def make(sentences: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
     """Each sentence with a table of its own content words, under the attributes that the real pairs suggest."""
-    guesser = TableGuesser(pairs)
-    return [Pair(guesser.table(sentence), sentence) for sentence in sentences]
+    tagger = AttributeTagger(pairs)
+    return [Pair(tagger.table(sentence), sentence) for sentence in sentences]
 
 
-def _attributes(table: Table, words: Sequence[str], rates: mention_rates.Rates) -> list[str]:
-    """For each word of a sentence, the attribute that it comes from."""
-    source = mention_rates.sources(table, rates)
-    return [next((source[term] for term in terms.texts(word) if term in source), _ADDED) for word in words]
-
-
-class TableGuesser:
-    """Guesses the table behind a sentence, by naive Bayes over each word's neighbours. The pairs give the counts."""
+class AttributeTagger:
+    """Makes the table behind a sentence, by naive Bayes over each word's neighbours. The pairs give the counts."""
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
         sentences = [re.findall(_WORD, sentence) for _, sentence in pairs]
         rates = mention_rates.learn(pairs)
-        labels = [_attributes(table, words, rates) for (table, _), words in zip(pairs, sentences, strict=True)]
+        labels = [mention_rates.attributes_of(words, pairs[n].table, rates) for n, words in enumerate(sentences)]
 
         # With no part-of-speech tagger, a function word is one that sentences often add to their tables.
         # A name is never one: the model would learn to say "American" of anybody.
@@ -42,12 +43,12 @@ class TableGuesser:
         self.function_words = {word for word in added if word.islower() and added[word] >= max(2, _OFTEN * len(pairs))}
 
         self.words: Counter[str] = Counter()  # how many come from each attribute
-        self.seen: Counter[tuple[str, str]] = Counter()  # and how many of those had each clue
+        self.seen: Counter[tuple[str, str]] = Counter()  # and how many of those had each feature
         for words, names in zip(sentences, labels, strict=True):
             for i, name in enumerate(names):
                 if name != _ADDED:
                     self.words[name] += 1
-                    self.seen.update((name, clue) for clue in self._clues(words, i, names[:i]))
+                    self.seen.update((name, feature) for feature in self._features(words, i, names[:i]))
 
     def _is_content(self, word: str) -> bool:
         return word[0].isalnum() and word not in self.function_words
@@ -59,17 +60,26 @@ class TableGuesser:
             return "Name" if word[0].isupper() else "word"
         return word
 
-    def _clues(self, words: Sequence[str], i: int, earlier: Sequence[str]) -> list[str]:
+    def _features(self, words: Sequence[str], i: int, earlier: Sequence[str]) -> list[str]:
+        """What the tagger knows of word i, given the attributes of the `earlier` words. < and > are the two ends."""
         before, itself, after = ["<", *map(self._shape, words), ">"][i : i + 3]
-        lead = next((word for word in reversed(words[:i]) if not self._is_content(word)), "<")
+        function_word = next((word for word in reversed(words[:i]) if not self._is_content(word)), "<")
         last = next((name for name in reversed(earlier) if name != _ADDED), "<")
-        return [f"is {words[i]}", f"like {itself}", f"after {before} and {last}", f"before {after}", f"led by {lead}"]
+        return [
+            f"is {words[i]}",
+            f"has the shape {itself}",
+            f"comes after the shape {before} and the attribute {last}",
+            f"comes before the shape {after}",
+            f"comes after the function word {function_word}",
+        ]
 
-    def _likeliest(self, clues: Sequence[str]) -> str:
+    def _likeliest(self, features: Sequence[str]) -> str:
         def log_p(name: str) -> float:
-            """log P(attribute) + Σ log P(clue | attribute). The constants allow for clues that were never seen."""
+            """log P(attribute) + Σ log P(feature | attribute). The constants allow for unseen features."""
             count = self.words[name]
-            return math.log(count) + sum(math.log((self.seen[name, clue] + 0.05) / (count + 20)) for clue in clues)
+            return math.log(count) + sum(
+                math.log((self.seen[name, feature] + 0.05) / (count + 20)) for feature in features
+            )
 
         return max(self.words, key=log_p, default=_ADDED)
 
@@ -78,8 +88,9 @@ class TableGuesser:
         words = [match[0] for match in matches]
         names: list[str] = []
         for i, word in enumerate(words):
-            names.append(self._likeliest(self._clues(words, i, names)) if self._is_content(word) else _ADDED)
+            names.append(self._likeliest(self._features(words, i, names)) if self._is_content(word) else _ADDED)
 
+        # Neighbours with one attribute make one phrase, and a later phrase joins it after a comma.
         table: Table = {}
         places = [i for i, name in enumerate(names) if name != _ADDED]
         for previous, i in zip([-1, *places], places, strict=False):

@@ -1,4 +1,12 @@
-"""Between ordinary punctuation and WikiBio's, which has spaces around each mark and names for brackets."""
+"""Tokenisation and detokenisation of punctuation.
+
+WikiBio, the paper's data, has spaces around each mark and names for brackets. GPT-2 has seldom read such text.
+
+    before  al bo -lrb- born 1990 -rrb- , a poet .
+    after   al bo ( born 1990), a poet.
+
+The space after an opening mark stays, so that "born" has the same token as it has anywhere else.
+"""
 
 import re
 

@@ -1,9 +1,16 @@
-"""Text as words and numbers. A number is read as its value: "-$1,200.50" is -1200.5, with the mark "$"."""
+"""Text as terms: words, and numbers read as their values. This is tokenisation with number normalisation.
+
+A table and a sentence write one number in different ways, so their text cannot simply be compared.
+
+    before  It costs $1,200.50.
+    after   it, costs, 1200.5 (with the mark $), and a stop
+"""
 
 import re
 import unicodedata
 from bisect import bisect_left
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from additions import english
@@ -73,14 +80,21 @@ def texts(text: str) -> list[str]:
     return [term.text for term in read(text) if term.kind != "stop"]
 
 
+def with_two_before(text: str) -> list[tuple[tuple[str, str], str]]:
+    """Each word or number, after the two that come before it. Before the first there is ""."""
+    said = ["", "", *texts(text)]
+    return list(zip(pairwise(said), said[2:], strict=False))
+
+
+@lru_cache(maxsize=2**14)
 def dates(text: str) -> list[Date]:
     found = DATE.findall(lower(text))
     return [Date((day or later_day).lstrip("0"), month[:3], year) for day, month, later_day, year in found]
 
 
-def number_words(table: Table) -> set[str]:
-    """The number words that a table supports: it has the word, or its value in digits outside a date."""
-    held = set(texts(DATE.sub("", "; ".join([*table, *table.values()]))))
+def number_words(text: str) -> set[str]:
+    """The number words that a text supports: it has the word, or its value in digits outside a date."""
+    held = set(texts(DATE.sub("", text)))
     return {word for word, value in english.NUMBER_WORDS.items() if word in held or str(value) in held}
 
 
@@ -108,14 +122,15 @@ def _value(digits: str) -> str:
     return digits
 
 
-def spellings(term: Term) -> set[str]:
-    """The usual ways to write a term, without its sign."""
-    written, value = term.written.removeprefix("-"), term.text.removeprefix("-")
-    if term.kind != "number":
-        return {written}
-    whole, point, decimals = value.partition(".")
-    grouped = re.sub("(?<=[0-9])(?=(?:[0-9]{3})+$)", ",", whole)
-    return {written, value, grouped + point + decimals}
+def spellings(text: str) -> list[str]:
+    """The usual ways to write each term of the text, without its sign: 1200, 1,200 and as it stands. Sorted."""
+    found = set()
+    for term in read(text):
+        value = term.text.removeprefix("-")
+        whole, point, decimals = value.partition(".")
+        grouped = re.sub("(?<=[0-9])(?=(?:[0-9]{3})+$)", ",", whole)
+        found |= {term.written.removeprefix("-"), value, grouped + point + decimals}
+    return sorted(found)
 
 
 def starting_with(beginning: str, ordered: list[str]) -> list[str]:

@@ -1,4 +1,13 @@
-"""A quicker table encoder. Shapes are those of model.py."""
+"""A windowed encoder (the setting `window`), which is truncated recurrence: the same LSTM in fewer steps.
+
+The paper's encoder reads a table one token after another, and a GPU idles between the steps. Here each token
+sees only the last few tokens of its own value, so all can step at once.
+
+    before  a table of 150 tokens takes 150 steps
+    after   it takes 6
+
+Shapes are those of model.py.
+"""
 
 import torch
 from torch import Tensor
@@ -8,10 +17,7 @@ from model import FieldGatedEncoder
 
 
 class WindowedEncoder(FieldGatedEncoder):
-    """It equals the paper's encoder, started afresh for each token on the last `window` tokens of its own value.
-
-    So all tokens can step at once, and a GPU starts `window` rounds of operations, however long the table.
-    """
+    """It equals the paper's encoder, started afresh for each token on the last `window` tokens of its own value."""
 
     def __init__(self, D: int, H: int, window: int) -> None:
         super().__init__(D, H)

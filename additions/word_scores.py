@@ -1,11 +1,12 @@
-"""Saying only what the table supports.
+"""Word scores for the search: a hallucination penalty and a word reward.
 
-Most training sentences say something that their tables do not, such as a nationality, so a model
-learns to guess. Three things hold it back:
+Most training sentences say something that their tables do not, such as a nationality, and a model learns to do the
+same. It also likes to stop early, as every token lowers log P. So in the search a word that the table does not
+support is penalised (`--caution`), and a word of the table is rewarded (`reward`).
 
-1. Prices. In the search, a word of the table earns, and a word that nothing supports costs.
-2. Silence. Training also shows the sentences without their guesses: a fluent way to say less.
-3. The veto. What the switch copies must also make sense to the generator.
+    table   name: Ann Lee; position: defender; club: Skarvik
+    before  Ann Lee is an American defender.
+    after   Ann Lee is a defender who plays for Skarvik.
 
 Tables and sentences here are as the model reads them: see normalisation.py.
 """
@@ -13,117 +14,123 @@ Tables and sentences here are as the model reads them: see normalisation.py.
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 from tiktoken import Encoding
 
-from additions import english, mention_rates, terms
-from additions.corpus_statistics import CorpusStatistics, clues_of
+from additions import corpus_statistics, english, mention_rates, terms
+from additions.corpus_statistics import CorpusStatistics
 from additions.english import FUNCTION_WORDS
 from additions.mention_rates import SELDOM
 from data import Pair, Table
 
-_COST = 3.0  # of a guess, in log P, when the caution is 1
-_OFTEN = 0.3  # from this share on, they earn the whole reward
-_EARNING_WORDS = 8  # of a cell, or a long one would be copied for its reward
-
-
-# ---- 1. Prices ----
+PENALTY = 3.0  # on an unsupported word, in log P, when the caution is 1
+_BOLDNESS = 0.7  # how much larger the reward is at caution 0. That setting is for BLEU, which pays for length
+_OFTEN = 0.3  # from this mention rate on, a word earns the whole reward
+_REWARDED_WORDS = 8  # of a cell, or a long one would be copied for its reward
+_LOOK_AHEAD = 2  # rewards, by which a beam may be behind a finished sentence and still be followed
 
 
 class WordScores:
-    """What each word adds to the log P of a sentence about one table. docs/recipe.md has the list of prices."""
+    """What each word adds to the log P of a sentence about one table. docs/recipe.md lists the cases."""
 
     def __init__(
-        self, table: Table, habits: CorpusStatistics, tokenizer: Encoding, reward: float = 0.0, caution: float = 1.0
-    ):
-        self._habits, self._tokenizer = habits, tokenizer
-        self.cost = _COST * caution
-        self.reward = (
-            reward * habits.reward * (1 + 0.7 * max(1 - caution, 0))
-        )  # less caution is for BLEU, which pays for length
+        self,
+        table: Table,
+        statistics: CorpusStatistics,
+        tokenizer: Encoding,
+        reward: float = 0.0,
+        caution: float = 1.0,
+    ) -> None:
+        self._statistics, self._tokenizer = statistics, tokenizer
+        self.penalty = PENALTY * caution
+        self.reward = reward * statistics.reward * (1 + _BOLDNESS * max(1 - caution, 0))
+        self.look_ahead = _LOOK_AHEAD * self.reward
+
+        rates = statistics.mention_rates
         self._cells = {name: terms.texts(value) for name, value in table.items()}
-        self._names = set(terms.texts(" ".join(table)))
+        self._attribute_words = set(terms.texts(" ".join(table)))
         self._subject = _subject_words(list(self._cells.values()))
-        self._source = mention_rates.sources(table, habits.mention_rates)
-        self._rates = {
-            word: mention_rates.rate(habits.mention_rates, name, word) for word, name in self._source.items()
-        }
-        self._free = FUNCTION_WORDS | self._licensed(table)
+        self._source = mention_rates.sources(table, rates)  # the attribute of each word of the table
+        self._rates = {word: mention_rates.rate(rates, name, word) for word, name in self._source.items()}
+        self._mentioned = {word for word, rate in self._rates.items() if rate >= SELDOM}
+        self._free = FUNCTION_WORDS | statistics.words_implied_by(table)
 
-    def of(self, word: str, times: int = 1, previous: str = "") -> float:
-        """The price of a word or number that follows `previous`, and is said for the first time, or the second."""
-        if self.doubt(word, times, previous):
-            return -self.cost
-        return self._earning(word) if times == 1 else 0.0
+    def of(self, word: str, times: int = 1, before: tuple[str, str] = ("", "")) -> float:
+        """The score of a word or number that follows the two terms `before`, and is now said so many `times`."""
+        if self.doubt(word, times, before):
+            return -self.penalty
+        return self.reward_for(word) if times == 1 else 0.0
 
-    def doubt(self, word: str, times: int, previous: str) -> str:
-        """Why a word costs, or "" if it does not."""
-        if word in self._free:
-            return ""
-        if times > 1:  # as in "Ann Lee, better known as Ann Lee"
-            return "said again" if times > self._subject.get(word, times) else ""
-        if self._is_quoted(word):
-            return "without its usual preposition" if self._lacks_its_preposition(word, previous) else ""
-        if word in self._source and word not in self._names:  # probably the wrong cell: a caption, or the goals scored
-            return "from a seldom quoted cell"
-        return "guessed" if word[0].isalpha() and not self._is_relative(word) else ""  # the rules see to numbers
-
-    def _is_quoted(self, word: str) -> bool:
-        """Whether it is of an attribute that sentences quote."""
-        return self._rates.get(word, 0) >= SELDOM
-
-    def _earning(self, word: str) -> float:
-        if not self._is_quoted(word) or word not in self._cells[self._source[word]][:_EARNING_WORDS]:
+    def reward_for(self, word: str) -> float:
+        if word not in self._mentioned or word not in self._cells[self._source[word]][:_REWARDED_WORDS]:
             return 0.0
         return self.reward * min(self._rates[word] / _OFTEN, 1)
 
-    def _licensed(self, table: Table) -> set[str]:
-        """The sentences' phrasing, and the words that go with this table's clues, if it has what they need."""
-        clues, habits = clues_of(table), self._habits
-        words = {word for clue in clues for word in habits.association_rules.get(clue, ())}.union(habits.phrasing)
-        return {word for word in words if clues.issuperset(habits.required_fields.get(word, ()))}
+    def doubt(self, word: str, times: int, before: tuple[str, str]) -> str:
+        """Why a word is penalised, or "" if it is not."""
+        if word in self._free:
+            return ""
+        if self._fills_an_empty_slot(word, before):
+            return "in an empty column's place"
+        if times > 1:  # as in "Ann Lee, better known as Ann Lee"
+            return "said again" if times > self._subject.get(word, times) else ""
+        if word in self._mentioned:
+            return "without its usual preposition" if self._lacks_its_preposition(word, before[1]) else ""
+        if word in self._source and word not in self._attribute_words:  # probably the wrong cell, such as a caption
+            return "from a seldom quoted cell"
+        is_a_word = word[0].isalpha()  # the constraints see to numbers
+        return "unsupported" if is_a_word and not self._is_related(word) else ""
+
+    def _fills_an_empty_slot(self, word: str, before: tuple[str, str]) -> bool:
+        """ "Sold for 6 months": in training only a price came after "sold for", and this row has none."""
+        for slot in corpus_statistics.slots_of(word, before, self._source) if self._statistics.slots else ():
+            columns = self._statistics.slots.get(slot)
+            if columns and self._cells.keys().isdisjoint(columns):
+                return True
+        return False
 
     def _lacks_its_preposition(self, word: str, previous: str) -> bool:
         """One who was born in Rugby is no "rugby player". But "retired" may stand anywhere."""
         name = self._source[word]
-        if name not in self._habits.preceding_words or not word.isalpha() or word.endswith("ed"):
+        if name not in self._statistics.preceding_words or not word.isalpha() or word.endswith("ed"):
             return False
-        return previous not in ("the", *self._habits.preceding_words[name], *self._cells[name])
+        return previous not in ("the", *self._statistics.preceding_words[name], *self._cells[name])
 
-    def _is_relative(self, word: str) -> bool:
-        """As "italian" is of "italy". It must be a known word, or any garbage after "ital" would be free."""
-        kin = [other for other in self._source if other[:4] == word[:4] and english.akin(word, other)]
+    def _is_related(self, word: str) -> bool:
+        """As "italian" is to "italy". It must be a known word, or any garbage after "ital" would be free."""
+        related = english.related(word, self._source)
         # An attribute's name must match more closely: "article" makes nobody an artist.
-        kin += [name for name in self._names if name[:4] == word[:4] and english.akin(word, name, but=1)]
-        if not kin:
+        related += english.related(word, self._attribute_words, but=1)
+        if not related:
             return False
-        tokens = min(len(self._tokenizer.encode_ordinary(" " + form)) for form in (word, word.title()))
-        return tokens == 1 or word in self._habits.vocabulary or any(english.derived(word, other) for other in kin)
+        is_one_token = any(len(self._tokenizer.encode_ordinary(" " + form)) == 1 for form in (word, word.title()))
+        is_known = is_one_token or word in self._statistics.vocabulary
+        return is_known or any(english.derived(word, other) for other in related)
 
-    def may_go_free(self, beginning: str) -> bool:
-        """Whether more letters could make a word that costs nothing. If so, the search does not charge yet."""
-        known = terms.starting_with(beginning, self._habits.vocabulary)
-        return bool(terms.starting_with(beginning, self._unpaid)) or any(map(self._is_relative, known))
+    def may_become_supported(self, beginning: str) -> bool:
+        """Whether more letters could make a word that is not penalised."""
+        known = terms.starting_with(beginning, self._statistics.vocabulary)
+        return bool(terms.starting_with(beginning, self._supported)) or any(map(self._is_related, known))
 
     @cached_property
-    def _unpaid(self) -> list[str]:
-        return sorted({*filter(self._is_quoted, self._source), *self._free})
+    def _supported(self) -> list[str]:
+        return sorted(self._mentioned | self._free)
 
     def unsupported(self, sentence: str) -> dict[str, str]:
-        """The words of a sentence that cost, each with the reason."""
-        said = terms.texts(sentence)
-        steps = enumerate(pairwise(["", *said]), 1)
-        doubts = [(word, self.doubt(word, said[:n].count(word), previous)) for n, (previous, word) in steps]
-        return {word: doubt for word, doubt in doubts if doubt}
+        """The words of a sentence that are penalised, each with the reason."""
+        times: Counter[str] = Counter()
+        reasons = {}
+        for before, word in terms.with_two_before(sentence):
+            times[word] += 1
+            if reason := self.doubt(word, times[word], before):
+                reasons[word] = reason
+        return reasons
 
     def opens_a_value(self, text: str) -> bool:
-        """Whether the text begins as an often quoted cell does."""
-        said, rates = terms.texts(text), self._habits.mention_rates
-        openings = [
-            cell[:2] for name, cell in self._cells.items() if cell and mention_rates.rate(rates, name) >= _OFTEN
-        ]
-        return any(said[: len(opening)] == opening for opening in openings)
+        """Whether the text begins with the first two words of an often mentioned cell."""
+        said, rates = terms.texts(text), self._statistics.mention_rates
+        openings = [cell[:2] for name, cell in self._cells.items() if mention_rates.rate(rates, name) >= _OFTEN]
+        return any(opening and said[: len(opening)] == opening for opening in openings)
 
 
 def _subject_words(cells: list[list[str]]) -> dict[str, int]:
@@ -133,14 +140,14 @@ def _subject_words(cells: list[list[str]]) -> dict[str, int]:
     return Counter(subject + [word for cell in distinct for word in cell if word in subject])
 
 
-def fair_reward(pairs: Sequence[Pair], habits: CorpusStatistics, tokenizer: Encoding) -> float:
-    """The more the training sentences guess, the shorter caution leaves ours, and the more the table must make up.
+def fair_reward(pairs: Sequence[Pair], statistics: CorpusStatistics, tokenizer: Encoding) -> float:
+    """The reward at which the training sentences score zero: their penalties, over their rewarded words.
 
-    At this reward, their words of the table earn what their guesses cost.
+    The more they say beyond their tables, the shorter the penalty leaves ours, and the more the table must make up.
     """
-    earned = paid = 0.0
+    rewarded_words = penalties = 0.0
     for table, sentence in pairs:
-        prices = WordScores(table, habits, tokenizer, reward=1.0)
-        paid += prices.cost * len(prices.unsupported(sentence))
-        earned += sum(map(prices._earning, set(terms.texts(sentence))))
-    return round(paid / max(earned, 1), 2)
+        scores = WordScores(table, statistics, tokenizer, reward=1.0)
+        penalties += PENALTY * len(scores.unsupported(sentence))
+        rewarded_words += sum(map(scores.reward_for, set(terms.texts(sentence))))
+    return round(penalties / max(rewarded_words, 1), 2)

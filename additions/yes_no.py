@@ -1,4 +1,10 @@
-"""Columns that say yes or no, however they mark it. "cordless: 0" is read as "cordless: not cordless"."""
+"""Boolean columns, verbalised: a yes or a no becomes the words that a sentence would use.
+
+A pointer cannot copy "not cordless" from a cell that holds 0, and tables mark a no in many ways.
+
+    before  cordless: 0; dishwasher safe: Y
+    after   cordless: not cordless; dishwasher safe: dishwasher safe
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,8 +14,17 @@ from additions.english import FUNCTION_WORDS, NEGATIONS
 from data import Pair
 
 WORDS = {"yes": True, "true": True, "no": False, "false": False}  # these need no training to be understood
-_WORDS = WORDS | {"y": True, "n": False}
-MARKS = _WORDS | {"1": True, "t": True, "✓": True, "✔": True, "0": False, "f": False, "✗": False, "✘": False}
+_WORDS_AND_INITIALS = WORDS | {"y": True, "n": False}
+MARKS = _WORDS_AND_INITIALS | {
+    "1": True,
+    "t": True,
+    "✓": True,
+    "✔": True,
+    "0": False,
+    "f": False,
+    "✗": False,
+    "✘": False,
+}
 
 
 def learn(pairs: Sequence[Pair]) -> dict[str, dict[str, bool]]:
@@ -24,7 +39,8 @@ def learn(pairs: Sequence[Pair]) -> dict[str, dict[str, bool]]:
         marks = Counter(table[name].lower() for table, _ in rows)
         if marks.keys() <= {"f", "n", "0"} and not any(_says(pair.sentence, name, negated=True) for pair in rows):
             continue  # with no yes beside it, F may be female, N north, and 0 a count
-        if sum(marks[word] for word in _WORDS) > len(rows) / 2:
+        is_mostly_words = sum(marks[word] for word in _WORDS_AND_INITIALS) > len(rows) / 2
+        if is_mostly_words:
             found[name] = {}
         elif len(marks) > 2 or any(_quotes(pair, name) for pair in rows):  # a count of 0 or 1 stays a number
             continue
@@ -58,4 +74,5 @@ def _says(sentence: str, name: str, negated: bool) -> bool:
     """Whether the sentence names the column, with or without a negation in the three words before."""
     said, words = terms.texts(sentence.replace("n't", " not")), terms.texts(name)
     places = [i for i in range(len(said)) if said[i : i + len(words)] == words]
-    return any(negated == bool({*NEGATIONS, "non"}.intersection(said[max(i - 3, 0) : i])) for i in places)
+    negations = [{*NEGATIONS, "non"}.intersection(said[:i][-3:]) for i in places]
+    return negated in map(bool, negations)

@@ -95,7 +95,7 @@ def _mended(run: Run, sentence: str) -> str:
 
 
 def of_unpaired(run: Run, pairs: Sequence[Pair], unpaired: Sequence[str]) -> Epochs:
-    """One epoch of pseudo-pairs: sentences, each with a table guessed from it. Pivot's tagger is trained here too."""
+    """One epoch of pseudo-pairs: sentences, each with a table made from it. Pivot's tagger is trained here too."""
     normaliser, seed = run.normaliser, run.settings.seed
     pairs = [normalise(run, *pair) for pair in pairs]
     sentences = []

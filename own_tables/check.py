@@ -86,7 +86,7 @@ def of_form(table: Table, sentence: str) -> list[str]:
     if english.has_wrong_article(sentence):
         doubts.append("wrong article")
     unheld = set(pairwise(terms.texts(sentence))) - set(pairwise(terms.texts(" ".join(table.values()))))
-    if any(a.isalpha() and a != b and english.akin(a, b) for a, b in unheld):  # "a fencing fencer"
+    if any(a.isalpha() and a != b and english.related(a, [b]) for a, b in unheld):  # "a fencing fencer"
         doubts.append("repeats itself")
     return doubts
 

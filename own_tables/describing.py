@@ -97,7 +97,7 @@ def warn_of_own_pairs(run: Run, pairs: Sequence[Pair]) -> None:
     forbidden = []
     for pair in pairs:
         table, sentence = batches.normalise(run, *pair)
-        if not Constraints(table, run.normaliser.free, run.tokenizer).kept_by(sentence):
+        if Constraints(table, run.normaliser.free, run.tokenizer).broken_by(sentence):
             forbidden.append(pair.sentence)
     if run.settings.constrain and len(forbidden) > 0.05 * len(pairs):
         note(

@@ -1,4 +1,4 @@
-"""WordScores, silence, short pairs and the veto, on pairs small enough to work by hand."""
+"""Word scores, reference cleaning, dropped fields and the product of experts, on pairs small enough to work by hand."""
 
 import json
 import math
@@ -15,6 +15,7 @@ import tiny
 import train
 from additions import (
     corpus_statistics,
+    english,
     field_dropping,
     mention_rates,
     normalisation,
@@ -30,11 +31,12 @@ from data import Pair
 from experiment import batches, checkpoint, corpus, decoding, recipes, systems
 from experiment.corpus import Source
 from model import Output
+from own_tables.pair_files import read_pairs
 
 PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
 NAMES = "Al Bo Cy Di Ed Fay Gus Hal Ivy Jo Kit Lu".split()
 TABLE = {"name": "Ann Lee", "title": "Ann Lee", "home": "Italy", "club": "Persipura", "goals": "12", "bats": "left"}
-HABITS = CorpusStatistics(
+STATISTICS = CorpusStatistics(
     {"name": 0.9, "home": 0.15, "goals": 0.01, "bats": 0.02}, {}, {"bats:": ["baseball"]}, ["known", "better"]
 )
 
@@ -44,7 +46,7 @@ def learn(pairs, **options):
 
 
 def shop():
-    pairs = corpus.read_pairs(PRODUCTS, "Description")
+    pairs = read_pairs(PRODUCTS, Source(text_column="Description"))
     run = systems.new_run(
         recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs")
     )
@@ -52,7 +54,7 @@ def shop():
 
 
 @pytest.mark.parametrize(
-    ("word", "times", "price"),
+    ("word", "times", "score"),
     [
         ("ann", 1, 1.0),  # quoted often
         ("italy", 1, 0.5),  # 0.15 of 0.3
@@ -71,41 +73,41 @@ def shop():
         ("lee", 2, -7),  # the title only echoes the name
     ],
 )
-def test_prices_by_hand(real_tokenizer, word, times, price):
-    prices = WordScores(TABLE, HABITS, real_tokenizer, reward=1.0, caution=7 / word_scores._COST)
-    assert prices.of(word, times) == pytest.approx(price)
+def test_word_scores_by_hand(real_tokenizer, word, times, score):
+    scores = WordScores(TABLE, STATISTICS, real_tokenizer, reward=1.0, caution=7 / word_scores.PENALTY)
+    assert scores.of(word, times) == pytest.approx(score)
 
 
 def test_another_name_is_free_and_the_same_name_is_not(real_tokenizer):
-    prices = WordScores({"name": "Jim Day", "full name": "James Day", "title": "Jim Day"}, HABITS, real_tokenizer)
-    assert prices.unsupported("James Day, better known as Jim Day") == {}
-    assert prices.unsupported("Jim Day, better known as Jim Day") == {"jim": "said again"}
+    scores = WordScores({"name": "Jim Day", "full name": "James Day", "title": "Jim Day"}, STATISTICS, real_tokenizer)
+    assert scores.unsupported("James Day, better known as Jim Day") == {}
+    assert scores.unsupported("Jim Day, better known as Jim Day") == {"jim": "said again"}
 
 
 def test_a_word_is_not_charged_on_its_way_to_a_free_one(real_tokenizer):
-    run = replace(tiny.untrained(shots=1)[0], tokenizer=real_tokenizer, habits=HABITS)
+    run = replace(tiny.untrained(shots=1)[0], tokenizer=real_tokenizer, statistics=STATISTICS)
     run.settings = replace(run.settings, constrain=True, caution=1.0)
-    rules = decoding.policy(run, batches.encode(run, {"club": "Pura"}))
+    policy = decoding.policy(run, batches.encode(run, {"club": "Pura"}))
     first, *rest = real_tokenizer.encode_ordinary(" Pura")
-    assert rest and rules.bonus([], first) == 0
-    assert rules.bonus([first], real_tokenizer.eot_token) == -word_scores._COST
+    assert rest and policy.bonus([], first) == 0
+    assert policy.bonus([first], real_tokenizer.eot_token) == -word_scores.PENALTY
 
 
-def test_a_value_that_comes_after_a_preposition_is_a_guess_elsewhere():
+def test_a_value_that_comes_after_a_preposition_is_penalised_elsewhere():
     pairs = [
         Pair({"name": name, "home": "Rome"}, f"{name} sings {lead} Rome.")
         for name, lead in zip(NAMES, ["in", "from"] * 6, strict=True)
     ]
     learned = learn(pairs)
     assert learned.preceding_words == {"home": ["from", "in"]}
-    prices = WordScores({"name": "Al", "home": "Rugby, England"}, learned, tiny.tokenizer())
-    assert not prices.unsupported("Al sings in Rugby, England")
-    assert prices.unsupported("Al sings at Rugby") == {"rugby": "without its usual preposition"}
+    scores = WordScores({"name": "Al", "home": "Rugby, England"}, learned, tiny.tokenizer())
+    assert not scores.unsupported("Al sings in Rugby, England")
+    assert scores.unsupported("Al sings at Rugby") == {"rugby": "without its usual preposition"}
 
 
 def test_a_usual_ending_is_free_and_the_name_of_an_attribute_must_be_a_word(real_tokenizer):
-    prices = WordScores({"sport": "fencing", "formercoach": "Bo", "article": "Bo"}, HABITS, real_tokenizer)
-    assert [*prices.unsupported("a fencer, fencqer, sport, formercoach, artist")] == [
+    scores = WordScores({"sport": "fencing", "formercoach": "Bo", "article": "Bo"}, STATISTICS, real_tokenizer)
+    assert [*scores.unsupported("a fencer, fencqer, sport, formercoach, artist")] == [
         "fencqer",
         "formercoach",
         "artist",
@@ -114,8 +116,8 @@ def test_a_usual_ending_is_free_and_the_name_of_an_attribute_must_be_a_word(real
 
 def test_how_often_an_attribute_is_quoted():
     pairs = [Pair({"name": name, "photo": "red car"}, f"{name} sings.") for name in NAMES]
-    assert learn(pairs).quoted == {"name": round(12.48 / 16, 3), "photo": round(0.48 / 28, 3)}
-    assert learn(pairs, all_matter=True).quoted["photo"] == 0.12
+    assert learn(pairs).mention_rates == {"name": round(12.48 / 16, 3), "photo": round(0.48 / 28, 3)}
+    assert learn(pairs, own_pairs=True).mention_rates["photo"] == 0.12
 
 
 def test_a_word_of_two_cells_goes_to_the_one_that_is_quoted_elsewhere():
@@ -140,27 +142,27 @@ def test_a_date_is_never_cut_short(cell, read):
 
 
 def test_a_long_cell_earns_by_its_first_words_alone():
-    prices = WordScores({"name": " ".join(NAMES)}, HABITS, tiny.tokenizer(), reward=1.0)
-    assert [prices.of(name.lower()) for name in NAMES] == [1] * 8 + [0] * 4
+    scores = WordScores({"name": " ".join(NAMES)}, STATISTICS, tiny.tokenizer(), reward=1.0)
+    assert [scores.of(name.lower()) for name in NAMES] == [1] * 8 + [0] * 4
 
 
-def test_the_reward_is_learned_from_how_much_the_sentences_guess():
-    """Each sentence earns by its name alone, and every other one has a guess, which costs 3."""
+def test_the_reward_is_learned_from_how_much_the_sentences_add():
+    """Each sentence earns by its name alone, and every other one has an unsupported word, which costs 3."""
     pairs = [Pair({"name": name}, f"{name} is {'a poet' if n % 2 else 'it'}.") for n, name in enumerate(NAMES)]
-    assert word_scores.fair_reward(pairs, HABITS, tiny.tokenizer()) == 1.5
-    assert WordScores({"name": "Al"}, replace(HABITS, reward=1.5), tiny.tokenizer(), reward=2).of("al") == 3
+    assert word_scores.fair_reward(pairs, STATISTICS, tiny.tokenizer()) == 1.5
+    assert WordScores({"name": "Al"}, replace(STATISTICS, reward=1.5), tiny.tokenizer(), reward=2).of("al") == 3
 
 
-def test_a_licence_must_beat_chance_and_not_be_explained_by_a_surer_one():
+def test_an_association_rule_must_beat_chance_and_not_be_explained_by_a_surer_one():
     pairs = [Pair({"name": name, "height": "1", "caps": "2"}, f"{name} is a footballer.") for name in NAMES]
     pairs += [Pair({"name": name, "height": "1"}, f"{name} is a rower.") for name in NAMES[:3]]
     others = [Pair({"name": name}, f"{name} is a poet.") for name in NAMES * 2]
-    assert learn(pairs + others).licences == {"caps:": ["footballer"]}  # and three rowers are too few
-    assert learn(pairs[:5] + others[:5]).licences == {}  # five in five, where half are footballers: once in 32
+    assert learn(pairs + others).association_rules == {"caps:": ["footballer"]}  # and three rowers are too few
+    assert learn(pairs[:5] + others[:5]).association_rules == {}  # five in five, where half are footballers: once in 32
 
 
 def test_the_binomial_tail_against_its_sum():
-    assert corpus_statistics._tail(7, 9, 0.3) == pytest.approx(
+    assert corpus_statistics._binomial_tail(7, 9, 0.3) == pytest.approx(
         sum(math.comb(9, i) * 0.3**i * 0.7 ** (9 - i) for i in (7, 8, 9))
     )
 
@@ -168,17 +170,20 @@ def test_the_binomial_tail_against_its_sum():
 def test_a_word_that_leads_up_to_an_attribute_needs_it():
     pairs = [Pair({"name": name, "kg": "3"}, f"{name} weighs 3, and is lovely.") for name in NAMES]
     full, bare = (WordScores(table, learn(pairs), tiny.tokenizer()) for table in (pairs[0].table, {"name": "Al"}))
-    assert (full.unsupported("Al weighs, lovely"), bare.unsupported("Al weighs, lovely")) == ({}, {"weighs": "guessed"})
+    assert (full.unsupported("Al weighs, lovely"), bare.unsupported("Al weighs, lovely")) == (
+        {},
+        {"weighs": "unsupported"},
+    )
 
 
-def test_a_country_licenses_its_adjective_and_a_month_no_other_month(real_folder):
+def test_a_country_implies_its_adjective_and_a_month_no_other_month(real_folder):
     gpt2, tokenizer = gpt2_loader.load(real_folder)
-    licences = corpus_statistics.learn([], tokenizer, gpt2.wte.weight.detach()).licences
-    assert (licences["denmark"], licences["netherlands"]) == (["danish"], ["dutch"]) and "april" not in licences
+    rules = corpus_statistics.learn([], tokenizer, gpt2.wte.weight.detach()).association_rules
+    assert (rules["denmark"], rules["netherlands"]) == (["danish"], ["dutch"]) and "april" not in rules
 
 
 @pytest.mark.parametrize(
-    ("cells", "phrase", "guesses"),
+    ("cells", "phrase", "unsupported"),
     [
         ({"weight": "3 kg", "price": "$9"}, "comes with a weight of 3 kg and costs $9", ""),
         ({}, "is quiet and Italian", "quiet italian"),
@@ -189,13 +194,13 @@ def test_a_country_licenses_its_adjective_and_a_month_no_other_month(real_folder
         ({"cordless": "yes"}, "is corded, with a cord", "corded cord"),
     ],
 )
-def test_a_users_own_phrasing_is_free_if_the_table_has_what_it_needs(real_tokenizer, cells, phrase, guesses):
+def test_a_users_own_phrasing_is_free_if_the_table_has_what_it_needs(real_tokenizer, cells, phrase, unsupported):
     run = replace(shop()[0], tokenizer=real_tokenizer)
-    assert [*decoding.unsupported_words(run, {"name": "Brumo"} | cells, f"The Brumo {phrase}.")] == guesses.split()
+    assert [*decoding.unsupported_words(run, {"name": "Brumo"} | cells, f"The Brumo {phrase}.")] == unsupported.split()
 
 
 @pytest.mark.parametrize(
-    ("sentence", "silent"),
+    ("sentence", "cleaned"),
     [
         ("Ann is a former Russian baseball player.", "Ann is a baseball player."),
         ("Ann was a retired Italian poet.", "Ann was an Italian poet."),
@@ -209,36 +214,35 @@ def test_a_users_own_phrasing_is_free_if_the_table_has_what_it_needs(real_tokeni
         ("Ann is a Italian poet.", None),
         ("An ode by Greek critic Ann Lee, of 12 lines.", "An ode by Ann Lee, of 12 lines."),
         ("It is a fine ode by the Greek poet Ann Lee.", "It is an ode by Ann Lee."),
-        ("An ode by the Italian poet Ann Lee.", None),  # no guess
+        ("An ode by the Italian poet Ann Lee.", None),  # all is supported
         ("An ode by Greek poet Ann Kay.", None),  # not the table's name
         ("An ode by Greek club Persipura.", None),  # not an attribute that is often quoted
         ("A baby Greek Ann Lee.", None),
     ],
 )
-def test_silence(real_tokenizer, sentence, silent):
-    prices = WordScores(TABLE | {"job": "poet"}, replace(HABITS, phrasing=["draws"]), real_tokenizer)
-    assert reference_cleaning.clean(sentence, prices) == (silent or sentence)
+def test_reference_cleaning(real_tokenizer, sentence, cleaned):
+    scores = WordScores(TABLE | {"job": "poet"}, replace(STATISTICS, phrasing=["draws"]), real_tokenizer)
+    assert reference_cleaning.clean(sentence, scores) == (cleaned or sentence)
 
 
-def test_each_epoch_shows_every_pair_once_and_half_of_them_silent():
-    settings = replace(recipes.choose(), epochs=2, batch_size=400)
-    first, second = batches.batches(range(1, 401), settings, silent=range(-1, -401, -1))
+def test_each_epoch_shows_every_pair_once_and_half_of_them_cleaned():
+    (first,), (second,) = batches.shuffle(range(1, 401), 2, 400, seed=0, cleaned=range(-1, -401, -1))
     assert sorted(map(abs, first)) == sorted(map(abs, second)) == list(range(1, 401))
     assert 170 < sum(n < 0 for n in first) < 230 and sorted(first) != sorted(second)
 
 
 @pytest.mark.parametrize(
-    ("flags", "silent"),
+    ("flags", "cleaned"),
     [("", True), ("--model gpt2", True), ("--caution 0", False), ("--recipe basic", False), ("--recipe paper", False)],
 )
-def test_which_runs_are_cautious(flags, silent, tiny_folder, monkeypatch):
+def test_which_runs_are_cautious(flags, cleaned, tiny_folder, monkeypatch):
     rows = [f"{name},poet,{name} is a {name.lower()}ish poet." for name in NAMES]
     Path("poets.csv").write_text("\n".join(["name,job,text", *rows]))
     seen, collate = [], train.collate
     monkeypatch.setattr(train, "collate", lambda examples: seen.extend(examples) or collate(examples))
     train.main(f"--pairs poets.csv --all --epochs 1 --gpt2 {tiny_folder} --out run {flags}".split())
-    assert any(" is a poet." in tiny.tokenizer().decode(example.sentence) for example in seen) == silent
-    assert checkpoint.load("run").settings.caution == silent
+    assert any(" is a poet." in tiny.tokenizer().decode(example.sentence) for example in seen) == cleaned
+    assert checkpoint.load("run").settings.caution == cleaned
 
 
 @pytest.mark.parametrize("flags", ["--caution -1", "--caution nan", "--caution 1 --recipe paper"])
@@ -257,22 +261,25 @@ def test_the_veto_by_hand():
 def test_the_veto_reaches_the_search_unless_the_switch_is_forced(trained):
     table = corpus.from_practice("humans").test[0].table
     vetoing = replace(trained, settings=replace(trained.settings, veto=True))
-    assert vetoing.describe([table]) != decoding.describe(trained, [table])  # the tiny generator can spell no name
-    assert vetoing.forced(0.5).describe([table]) == decoding.forced(trained, 0.5).describe([table])
+    assert decoding.describe(vetoing, [table]) != decoding.describe(
+        trained, [table]
+    )  # the tiny generator can spell no name
+    with_veto, without = (decoding.describe(decoding.forced(run, 0.5), [table]) for run in (vetoing, trained))
+    assert with_veto == without
 
 
-@pytest.mark.parametrize(("dial", "earned", "paid"), [(0, 2.21, 0), (0.5, 1.755, -1.5), (1, 1.3, -3), (2, 1.3, -6)])
-def test_the_dial_sets_the_prices_that_the_search_gets(trained, dial, earned, paid):
-    settings = replace(recipes.choose(), caution=dial, reward=1.3)
-    run = replace(trained, settings=settings, habits=replace(trained.statistics, reward=1.0))
-    rules = decoding.policy(run, batches.encode(run, {"name": "poet"}))
+@pytest.mark.parametrize(("caution", "earned", "paid"), [(0, 2.21, 0), (0.5, 1.755, -1.5), (1, 1.3, -3), (2, 1.3, -6)])
+def test_caution_sets_the_scores_that_the_search_gets(trained, caution, earned, paid):
+    settings = replace(recipes.choose(), caution=caution, reward=1.3)
+    run = replace(trained, settings=settings, statistics=replace(trained.statistics, reward=1.0))
+    policy = decoding.policy(run, batches.encode(run, {"name": "poet"}))
     words = [run.tokenizer.encode_single_token(word) for word in (" poet", " chemist")]
-    assert [rules.bonus([], word) for word in words] == pytest.approx([earned, paid])
-    assert rules.top_bonus == pytest.approx(earned)
+    assert [policy.bonus([], word) for word in words] == pytest.approx([earned, paid])
+    assert policy.top_bonus == pytest.approx(earned)
 
 
-def test_silence_and_prices_together_stop_a_model_guessing():
-    """No table has a birth place, so every nationality in the sentences is a guess."""
+def test_cleaning_and_the_penalty_together_stop_unsupported_words():
+    """No table has a birth place, so every nationality in the sentences is unsupported."""
     run, pairs = tiny.untrained(shots=160, epochs=6, constrain=True, caution=1.0, beams=2)
     pairs = [Pair({name: cell for name, cell in table.items() if name != "birth place"}, text) for table, text in pairs]
     run = systems.new_run(run.settings, pairs, tiny.gpt2(), run.tokenizer)
@@ -285,11 +292,11 @@ def test_silence_and_prices_together_stop_a_model_guessing():
 
 
 def test_the_month_of_an_iso_date_is_the_tables(trained):
-    run = replace(trained, style=replace(trained.normaliser, spelled_dates=True))
+    run = replace(trained, normaliser=replace(trained.normaliser, spelled_dates=True))
     table = {"name": "bo", "birth date": "2023-09-11"}
     assert [decoding.unsupported_words(run, table, f"bo of {month}") for month in ("september", "october")] == [
         {},
-        {"october": "guessed"},
+        {"october": "unsupported"},
     ]
 
 
@@ -299,14 +306,69 @@ def test_what_was_learned_is_saved_and_checked(trained, run_folder, refused):
     config = json.loads(Path("run/config.json").read_text())
     config["habits"]["licences"]["name:"] = [3]
     Path("run/config.json").write_text(json.dumps(config))
-    with pytest.raises(ValueError, match="habits.association_rules is of the wrong type"):
+    with pytest.raises(ValueError, match="habits.licences is of the wrong type"):
         checkpoint.load("run")
 
 
-@pytest.mark.parametrize(("release", "name", "guesses"), [("release-2", "default", ["qux"]), ("release", "gpt2", [])])
-def test_an_old_run_judges_by_the_words_that_it_kept(release, name, guesses):
+@pytest.mark.parametrize(
+    ("release", "name", "unsupported"), [("release-2", "default", ["qux"]), ("release", "gpt2", [])]
+)
+def test_an_old_run_judges_by_the_words_that_it_kept(release, name, unsupported):
     run = checkpoint.load(Path(__file__).parent / "fixtures" / release / name)
-    assert [*decoding.unsupported_words(run, {"name": "bo"}, "bo is a qux who plays .")] == guesses
+    assert [*decoding.unsupported_words(run, {"name": "bo"}, "bo is a qux who plays .")] == unsupported
+
+
+@pytest.mark.parametrize(
+    ("sentence", "cleaned"),
+    [
+        ("It is the fifth single from her second album.", "It is a single from her album."),
+        ("It is from her 1989 fourth album.", "It is from her 1989 album."),
+        ("It is the first urban novel.", "It is an urban novel."),
+        ("It is her third album.", None),  # the table has a 3
+        ("It is the second largest city, first seen by the First Lady.", None),
+    ],
+)
+def test_an_ordinal_that_the_table_lacks_is_not_taught(sentence, cleaned):
+    table = {"track": "3", "released": "2 May 1989", "isbn": "0-5-4"}
+    assert reference_cleaning.without_ordinals(sentence, table, {"isbn": 0.01}) == (cleaned or sentence)
+
+
+@pytest.mark.parametrize("phrase", ["an LED lamp", "a NASA probe", "an urban bike", "a utility knife", "an heir"])
+def test_an_article_that_its_writer_chose_is_never_mended(phrase):
+    assert english.mend_articles(f"It is {phrase}.", f"It is {phrase} in red.") == f"It is {phrase}."
+    assert not english.has_wrong_article(f"It is {phrase}.") and english.has_wrong_article("It is a oven.")
+
+
+@pytest.mark.parametrize(
+    ("cells", "phrase", "misplaced"),
+    [
+        ({"warranty": "6 months"}, "is sold for 6 months", ["6"]),
+        ({"weight": "3 kg"}, "costs 3 kg", ["3"]),
+        ({"warranty": "6 months"}, "comes with a warranty of 6 months", []),
+        ({"warranty": "6 months", "price": "$9"}, "is sold for $9", []),
+    ],
+)
+def test_no_value_stands_in_an_empty_columns_place(cells, phrase, misplaced):
+    reasons = decoding.unsupported_words(shop()[0], {"name": "Brumo"} | cells, f"The Brumo {phrase}.")
+    assert [word for word in reasons if reasons[word] == "in an empty column's place"] == misplaced
+
+
+def test_the_slots_of_a_sentence_by_hand():
+    pair = Pair({"name": "Al", "brand": "Korv Inc", "price": "9"}, "Al is sold by Korv Inc for 9.")
+    assert learn([pair], own_pairs=True).slots == {" ": ["name"], "sold by": ["brand"], "<brand> for": ["price"]}
+    assert learn([pair]).slots == {}
+
+
+@pytest.mark.parametrize("caution", [0, 1])
+def test_short_pairs_are_cleaned_only_under_caution(caution):
+    """No table says "big", and only cleaning can take it out."""
+    pairs = [Pair({"name": name, "job": "poet", "home": "Rome"}, f"{name} is a big poet from Rome.") for name in NAMES]
+    pairs += [Pair({"name": name, "job": "poet"}, f"{name} is a poet.") for name in NAMES * 3]
+    pairs += [Pair(table, f"{table['name']} is at Rome.") for table, _ in pairs[:12]]
+    run = systems.new_run(replace(recipes.choose(layers=1), caution=caution), pairs, tiny.gpt2(), tiny.tokenizer())
+    examples = [example for epoch in batches.of_pairs(run, pairs) for batch in epoch for example in batch]
+    sentences = [run.tokenizer.decode(example.sentence) for example in examples]
+    assert any("a poet from Rome" in sentence for sentence in sentences) == bool(caution)
 
 
 # ---- Short pairs, and debris ----
@@ -343,15 +405,15 @@ def test_the_short_sentences_by_hand(sentence, shorter):
 
 def test_a_cell_that_may_support_a_word_is_never_taken_out():
     table = {"name": "Al", "home": "Italy", "bats": "left", "throws": "right", "club": "Rimo", "height": "2"}
-    known = replace(HABITS, association_rules={"bats:": ["pitcher"], "throws:": ["pitcher"]})
+    known = replace(STATISTICS, association_rules={"bats:": ["pitcher"], "throws:": ["pitcher"]})
     made = [field_dropping.make(Pair(table, "Al is an Italian pitcher."), known, Random(seed)) for seed in range(30)]
     assert set.intersection(*(set(pair.table) for pair in made if pair)) == {"name", "home", "bats", "throws"}
 
 
 def test_a_short_pair_says_only_what_its_table_has_and_adds_no_step():
     run, pairs = shop()
-    made = batches.of_pairs(run, pairs)
-    plain = batches.of_pairs(replace(run, settings=replace(run.settings, short_pairs=0.0)), pairs)
+    made = sum(batches.of_pairs(run, pairs), [])
+    plain = sum(batches.of_pairs(replace(run, settings=replace(run.settings, short_pairs=0.0)), pairs), [])
     assert [batch[:4] for batch in made] == plain
     short = [example for batch in made for example in batch[4:]]
     held = {word for table, _ in pairs for name in ("brand", "price") for word in terms.texts(table.get(name, ""))}
@@ -374,4 +436,4 @@ def test_the_model_is_taught_no_debris(written, mended):
     assert punctuation.mend(written) == mended
     pairs = [Pair({"name": "al"}, written)]
     run = systems.new_run(replace(recipes.choose(layers=1), caution=0, epochs=1), pairs, tiny.gpt2(), tiny.tokenizer())
-    assert batches.of_pairs(run, pairs)[0][0] == batches.encode(run, {"name": "al"}, mended)
+    assert batches.of_pairs(run, pairs)[0][0][0] == batches.encode(run, {"name": "al"}, mended)

@@ -34,7 +34,7 @@ def shop(real_tokenizer):
         ({}, "The Brumo is a kettle of 1,200 W.", "number not in the table: 1,200"),
         ({}, "The Brumo is a kettle at 15%.", "number with another unit: 15"),
         ({}, "The Brumo is a kettle at $15, or 15.", "said again: 15"),
-        ({}, "The Brumo is a Japanese kettle.", "guessed: japanese"),
+        ({}, "The Brumo is a Japanese kettle.", "unsupported: japanese"),
         ({}, "It is a kettle.", "name missing"),
         ({}, "The Brumo is a kettle kettle.", "repeats itself"),
         ({}, "The Brumo is an kettle.", "wrong article"),
@@ -58,7 +58,7 @@ def test_a_word_of_the_table_is_never_called_a_guess(trained):
     statistics = replace(trained.statistics, mention_rates=trained.statistics.mention_rates | {"caption": 0.01})
     run = replace(trained, statistics=statistics, normaliser=replace(trained.normaliser, shortened=["caption"]))
     table = {"name": "kalo", "caption": "one two three qux"}
-    assert Describer(run).check(table, "kalo is a qux zork .") == "from a seldom quoted cell: qux; guessed: zork"
+    assert Describer(run).check(table, "kalo is a qux zork .") == "from a seldom quoted cell: qux; unsupported: zork"
     steps = explain.trace(run, table, "kalo is a qux .").steps
     assert "".join(step.token for step in steps if step.doubt == "from a seldom quoted cell").strip() == "qux"
 

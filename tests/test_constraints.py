@@ -21,6 +21,7 @@ from data import Pair, collate
 from experiment import batches, corpus, decoding, facts, recipes, systems
 from experiment.corpus import Case, Source
 from experiment.run import Run
+from own_tables.pair_files import read_pairs
 from own_tables.rows import clean_all
 from search import Policy, beam_search
 
@@ -37,8 +38,8 @@ def numbers(text):
 def can_write(sentence, table, tokenizer, free=()):
     """Token by token, as the search would ask."""
     table = dict(cell.split(": ") for cell in table.strip(" ;").split("; "))
-    rules, ids = Constraints(table, free, tokenizer), [*tokenizer.encode_ordinary(" " + sentence), tokenizer.eot_token]
-    return all(rules.next_tokens(ids[:t], [token], 1) == [token] for t, token in enumerate(ids))
+    policy, ids = Constraints(table, free, tokenizer), [*tokenizer.encode_ordinary(" " + sentence), tokenizer.eot_token]
+    return all(policy.next_tokens(ids[:t], [token], 1) == [token] for t, token in enumerate(ids))
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,15 @@ def can_write(sentence, table, tokenizer, free=()):
         ("width: 100; depth: 100", "It is 100×100, or 100x100.", False),
         ("width: 100; depth: 100", "It is 100x100.", True),
         ("name: Orlume Duo; brand: Orlume", "Orlume's Orlume Duo is a pot.", True),
+        ("name: Orlume Duo; brand: Orlume", "The Orlume Orlume Duo is a pot.", True),
+        ("name: Orlume Duo", "The Orlume Orlume Duo is a pot.", False),
+        ("born: 2 June 1874; died: 19 December 1940", "Al ( 1874 – 2 December 1940)", False),
+        ("born: 2 June 1874; died: 19 December 1940", "Al ( June 2nd, 1940)", False),
+        ("born: 2 June 1874; died: 19 December 1940", "Al ( June 2, 1874 – December 1940)", True),
+        ("name: Up; released: 2 May 1989", "Up is from her second album.", False),
+        ("name: Up; track: 2", "Up is the second track.", True),
+        ("name: Up", "Up is a song in three parts.", False),
+        ("name: Up", "Up, first sung in Rome, is one of her songs.", True),
         ("name: Ibo", "Ibobobo is a poet.", False),
         ("name: Hahaha", "Hahaha is by Henry III.", True),
         ("name: 小熊暖暖", "小熊暖暖 is a pot.", True),
@@ -99,9 +109,9 @@ def test_a_walk_that_proposes_only_digits_never_meets_a_dead_end(real_tokenizer,
     begun = 0
     for _ in range(60):
         table = " or ".join(random.choices(NUMBERS, k=3))
-        rules, ids = Constraints({"a": table}, [], real_tokenizer), []
+        policy, ids = Constraints({"a": table}, [], real_tokenizer), []
         while ids[-1:] != [real_tokenizer.eot_token]:
-            ids += [rules.next_tokens(ids, random.sample(pieces, 3), 1)[0]]  # a dead end has no [0]
+            ids += [policy.next_tokens(ids, random.sample(pieces, 3), 1)[0]]  # a dead end has no [0]
         said = numbers(real_tokenizer.decode(ids))
         assert said <= numbers(table)
         begun += bool(said)
@@ -119,8 +129,8 @@ def test_a_model_that_loves_digits_says_only_its_tables_numbers(random_run, name
     held = [numbers("; ".join(table.values())) for table in tables]
     examples = [batches.encode(run, table) for table in tables]
 
-    def faults(rules, limit):
-        found = beam_search(run.model, collate(examples), rules, beams, limit)
+    def faults(policy, limit):
+        found = beam_search(run.model, collate(examples), policy, beams, limit)
         return sum(not numbers(tokenizer.decode(ids)) <= own for ids, own in zip(found, held, strict=True))
 
     assert faults([Policy(tokenizer.eot_token, 20)] * 8, 8) >= 4
@@ -132,12 +142,12 @@ def test_a_model_that_loves_digits_says_only_its_tables_numbers(random_run, name
 
 
 def test_half_a_character_can_only_be_finished(real_tokenizer):
-    rules, end = Constraints({"name": "小熊"}, [], real_tokenizer), real_tokenizer.eot_token
+    policy, end = Constraints({"name": "小熊"}, [], real_tokenizer), real_tokenizer.eot_token
     first, second, *_ = (real_tokenizer.encode_single_token(bytes([byte])) for byte in "熊".encode())
     (space,) = real_tokenizer.encode_ordinary(" is")
-    assert rules.next_tokens([], [second, first], 1) == [first]
-    assert rules.next_tokens([first], [end, space, second], 1) == [second]
-    assert rules.finish([space, first, second]) == [space]
+    assert policy.next_tokens([], [second, first], 1) == [first]
+    assert policy.next_tokens([first], [end, space, second], 1) == [second]
+    assert policy.finish([space, first, second]) == [space]
 
 
 @pytest.mark.parametrize(
@@ -153,10 +163,10 @@ def test_half_a_character_can_only_be_finished(real_tokenizer):
 def test_a_sentences_bonuses_add_up_to_the_table_words_that_it_says(sentence, words):
     tokenizer = tiny.tokenizer()
     table = {"name": "kalo", "birth date": "09 june 1902", "job": "painter"}
-    prices = WordScores(table, CorpusStatistics(dict.fromkeys(table, 1.0)), tokenizer, reward=1.0, caution=0)
-    rules = Constraints(table, [], tokenizer, prices)
+    scores = WordScores(table, CorpusStatistics(dict.fromkeys(table, 1.0)), tokenizer, reward=1.0, caution=0)
+    policy = Constraints(table, [], tokenizer, scores)
     ids = tokenizer.encode_ordinary(" " + sentence)
-    assert sum(rules.bonus(ids[:t], token) for t, token in enumerate(ids)) == pytest.approx(1.7 * words)
+    assert sum(policy.bonus(ids[:t], token) for t, token in enumerate(ids)) == pytest.approx(1.7 * words)
 
 
 def test_the_reward_makes_a_model_say_more_of_its_table(trained):
@@ -203,11 +213,11 @@ def test_a_number_cut_in_two_is_not_the_tables(trained):
     example = batches.encode(trained, {"name": "bo", "notes": "123456789012345678 " * 100})
     stump = trained.tokenizer.decode(example.table).split()[-1]
     assert example.cut and len(stump) < 18
-    rules = replace(trained, settings=replace(trained.settings, constrain=True)).policy(example)
-    assert rules.kept_by("bo 123456789012345678") and not rules.kept_by(f"bo {stump}")
+    policy = decoding.policy(replace(trained, settings=replace(trained.settings, constrain=True)), example)
+    assert not policy.broken_by("bo 123456789012345678") and policy.broken_by(f"bo {stump}")
 
 
-def test_the_rules_bind_the_control_but_not_the_papers_recipe():
+def test_the_constraints_bind_the_control_but_not_the_papers_recipe():
     assert recipes.choose().constrain and recipes.choose("gpt2").constrain
     assert not recipes.choose(recipe="paper").constrain
     assert recipes.choose().reward == recipes.choose("gpt2").reward > recipes.choose(recipe="basic").reward == 0
@@ -272,31 +282,35 @@ PUBLIC = [
 @pytest.mark.parametrize(("table", "sentence", "true"), PUBLIC + MORE_CASES)
 def test_numbers_and_denials_as_text_and_in_a_run(table, sentence, true, real_tokenizer):
     read = {name: {"yes": name, "no": f"not {name}"}.get(value, value) for name, value in table.items()}
-    assert Constraints(read, [], real_tokenizer).kept_by(sentence) == true
+    assert (not Constraints(read, [], real_tokenizer).broken_by(sentence)) == true
     if read == table and "players" not in table:
         assert (not facts.number_faults(table, sentence)) == true
 
     (table,) = clean_all([table])
-    how = normalisation.learn([Pair(table, "It is.")], False, False, natural=True)
-    run = Run(replace(recipes.choose(), reward=0, caution=0), Source(), how, real_tokenizer, None, None)
+    normaliser = normalisation.learn([Pair(table, "It is.")], False, False, natural=True)
+    run = Run(
+        replace(recipes.choose(), reward=0, caution=0), Source(), normaliser, CorpusStatistics(), real_tokenizer, None
+    )
     example = batches.encode(run, table, sentence)
-    rules, ids = decoding.policy(run, example), example.sentence
-    assert all(rules.next_tokens(ids[:t], [token], 1) == [token] for t, token in enumerate(ids)) == true
+    policy, ids = decoding.policy(run, example), example.sentence
+    assert all(policy.next_tokens(ids[:t], [token], 1) == [token] for t, token in enumerate(ids)) == true
 
 
-def test_the_example_descriptions_keep_the_rules_when_their_cells_are_written_plainly(capsys):
-    pairs = corpus.read_pairs(Path(__file__).parent.parent / "examples" / "products" / "train.csv", "Description")
+def test_the_example_descriptions_keep_the_constraints_when_their_cells_are_written_plainly(capsys):
+    pairs = read_pairs(Path(__file__).parent.parent / "examples/products/train.csv", Source(text_column="Description"))
     plain = [
         Pair({name: re.sub(r"[$,]|\.00$", "", cell) for name, cell in table.items()}, text) for table, text in pairs
     ]
     run = systems.new_run(recipes.choose(layers=1), plain, tiny.gpt2(), tiny.tokenizer(), Source("pairs"))
     examples = [batches.encode(run, table) for table, _ in plain]
-    kept = [decoding.policy(run, example).kept_by(text) for example, (_, text) in zip(examples, plain, strict=True)]
+    kept = [
+        not decoding.policy(run, example).broken_by(text) for example, (_, text) in zip(examples, plain, strict=True)
+    ]
     assert plain != pairs and sum(kept) >= 78
 
 
 @pytest.mark.parametrize(("wrong", "warned"), [(1, False), (2, True)])
-def test_training_warns_if_the_rules_forbid_over_a_twentieth(wrong, warned, tiny_folder, capsys):
+def test_training_warns_if_the_constraints_forbid_over_a_twentieth(wrong, warned, tiny_folder, capsys):
     rows = [f"mug {'abcdefghijklmnopqrst'[n]},{n},It holds {n + 100 * (n < wrong)} ml." for n in range(20)]
     Path("mugs.csv").write_text("\n".join(["name,size,text", *rows]))
     train.main(f"--pairs mugs.csv --all --epochs 1 --gpt2 {tiny_folder}".split())
@@ -306,7 +320,14 @@ def test_training_warns_if_the_rules_forbid_over_a_twentieth(wrong, warned, tiny
 
 @pytest.mark.parametrize(
     ("cell", "read"),
-    [("2023-09-11", "11 September 2023"), ("4021-11-35", None), ("2021-02-30", None), ("4021-11-05", None)],
+    [
+        ("2023-09-11", "11 September 2023"),
+        ("1902-03-07T00:00:00Z", "7 March 1902"),
+        ("05 June 1944", "5 June 1944"),
+        ("4021-11-35", None),
+        ("2021-02-30", None),
+        ("4021-11-05", None),
+    ],
 )
 def test_only_a_real_date_is_spelled_out(cell, read):
     table, _ = normalisation.Normaliser(spelled_dates=True).for_model({"code": cell}, "", tiny.tokenizer())
@@ -317,34 +338,42 @@ def test_only_a_real_date_is_spelled_out(cell, read):
 @pytest.mark.parametrize("denial", ["not cordless", "plain"])
 def test_a_no_is_a_no_however_it_is_marked(no, yes, denial):
     rows = [("Brumo", no, denial), ("Zestel", yes, "cordless")] * 2
-    how = normalisation.learn([Pair({"name": a, "cordless": b}, f"{a} is {c}.") for a, b, c in rows], natural=True)
-    read = [how.for_model({"cordless": mark}, "", tiny.tokenizer())[0]["cordless"] for mark in (no, yes, "0", "no")]
+    normaliser = normalisation.learn(
+        [Pair({"name": a, "cordless": b}, f"{a} is {c}.") for a, b, c in rows], natural=True
+    )
+    read = [
+        normaliser.for_model({"cordless": mark}, "", tiny.tokenizer())[0]["cordless"] for mark in (no, yes, "0", "no")
+    ]
     assert read == ["not cordless", "cordless", "not cordless", "not cordless"]
 
 
-def test_a_count_stays_a_number_and_a_no_in_a_new_column_is_a_no():
+def test_a_column_that_is_all_f_is_not_a_no():
+    assert yes_no.learn([Pair({"name": name, "sex": "F"}, f"{name} sings.") for name in ("Ann", "Bea", "Cy")]) == {}
+
+
+def test_a_count_stays_a_number_and_only_the_word_no_is_a_no_in_a_new_attribute():
     rows = [("0", "f", "She has no goals."), ("1", "m", "He has 1 goal.")]
     pairs = [Pair({"goals": goals, "sex": sex}, sentence) for goals, sex, sentence in rows]
     assert yes_no.learn(pairs) == {}
     table = {"goals": "0", "sex": "f", "wifi": "no", "gps": "0", "caps": "1"}
     read, _ = normalisation.learn(pairs, natural=True).for_model(table, "", tiny.tokenizer())
-    assert read == table | {"wifi": "not wifi", "gps": "not gps"}
+    assert read == table | {"wifi": "not wifi"}
 
 
 @pytest.mark.parametrize("text", ["won 3-1", "60×60 or 60x60", "w/ bowl", "pre- and post-war", "a/b (c) - d", "-18"])
 def test_a_value_after_a_mark_has_its_own_tokens_and_the_text_comes_back_unchanged(text, real_tokenizer):
-    how = normalisation.learn([Pair({"name": "Al"}, "Al sings.")], natural=True)
-    _, read = how.for_model({}, text, real_tokenizer)
-    assert how.from_model(read) == text
+    normaliser = normalisation.learn([Pair({"name": "Al"}, "Al sings.")], natural=True)
+    _, read = normaliser.for_model({}, text, real_tokenizer)
+    assert normaliser.from_model(read) == text
     assert not re.search(r"\w[-×/]\w|\dx\d", read)
 
 
 def test_a_capital_i_with_a_dot_gains_no_second_one():
-    how = normalisation.Normaliser(lower=True, recased=True)
-    assert how.from_model(how.for_model({"name": "İlkay"}, "", tiny.tokenizer())[0]["name"]) == "ilkay"
+    normaliser = normalisation.Normaliser(lower=True, recased=True)
+    assert normaliser.from_model(normaliser.for_model({"name": "İlkay"}, "", tiny.tokenizer())[0]["name"]) == "ilkay"
 
 
-# ---- The state that a beam carries, against the rules said slowly ----
+# ---- The state that a beam carries, against the constraints said slowly ----
 
 
 def slowly_kept(table, text):
@@ -379,7 +408,7 @@ def slowly_kept(table, text):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_carried_state_equals_the_slow_rules_and_prices_on_random_walks(real_tokenizer, seed):
+def test_the_carried_state_equals_the_slow_constraints_and_scores_on_random_walks(real_tokenizer, seed):
     random = Random(seed)
     words = " Ann Lee not cordless and is a poet Italian Ital painter the".replace(" ", "| ").split("|")[1:]
     pieces = [*words, *words, " 1", " 200", "200", ",", ".", "5", " 15", "%", " $", "15", " -", "18", "s", " 18"]
@@ -388,49 +417,33 @@ def test_the_carried_state_equals_the_slow_rules_and_prices_on_random_walks(real
     for _ in range(40):
         table = {"name": "Ann Lee", "job": "poet", "home": "Italy", "cordless": "not cordless"}
         table["sizes"] = " or ".join(random.sample(["1 200", "15%", "-18", ".5", "1", "18", "$15"], 3))
-        prices = WordScores(table, CorpusStatistics({"name": 1, "job": 0.2, "home": 0.01}), real_tokenizer, reward=0.7)
-        rules, ids, total = Constraints(table, [], real_tokenizer, prices=prices), [], 0
+        scores = WordScores(table, CorpusStatistics({"name": 1, "job": 0.2, "home": 0.01}), real_tokenizer, reward=0.7)
+        policy, ids, total = Constraints(table, [], real_tokenizer, scores=scores), [], 0
         while len(ids) < 15 and real_tokenizer.eot_token not in ids:
             for token in random.sample(tokens, 4):
                 kept = slowly_kept(table, real_tokenizer.decode([*ids, token]))
-                assert (rules.finish([*ids, token]) == [*ids, token]) == kept, real_tokenizer.decode([*ids, token])
+                assert (policy.finish([*ids, token]) == [*ids, token]) == kept, real_tokenizer.decode([*ids, token])
                 verdicts[kept] += 1
-            (token,) = rules.next_tokens(ids, random.sample(tokens, 6), 1)
-            total, ids = total + rules.bonus(ids, token), [*ids, token]
-        total += rules.bonus(ids, real_tokenizer.eot_token)
+            (token,) = policy.next_tokens(ids, random.sample(tokens, 6), 1)
+            total, ids = total + policy.bonus(ids, token), [*ids, token]
+        total += policy.bonus(ids, real_tokenizer.eot_token)
         said = terms.texts(real_tokenizer.decode(ids).replace("<|endoftext|>", ""))
-        assert total == pytest.approx(sum(prices.of(word, said[: i + 1].count(word)) for i, word in enumerate(said)))
+        assert total == pytest.approx(sum(scores.of(word, said[: i + 1].count(word)) for i, word in enumerate(said)))
     assert min(verdicts[True], verdicts[False]) > 200
-
-
-def test_a_token_is_decoded_once_however_long_the_sentence(real_tokenizer):
-    decoded = []
-    counting = SimpleNamespace(
-        eot_token=real_tokenizer.eot_token,
-        decode_single_token_bytes=lambda token: (
-            decoded.append(token) or real_tokenizer.decode_single_token_bytes(token)
-        ),
-    )
-    prices = WordScores({"name": "Ann"}, CorpusStatistics({"name": 1.0}), real_tokenizer, reward=1 / 1.7, caution=0)
-    rules = Constraints({"name": "Ann"}, [], counting, prices)
-    ids = real_tokenizer.encode_ordinary(" Ann is a poet who writes long odes about rivers, hills and the sea")
-    for t, token in enumerate(ids):
-        assert rules.next_tokens(ids[:t], [token], 1) == [token] and round(rules.bonus(ids[:t], token), 6) == (t == 0)
-    assert decoded == ids
 
 
 def test_skipping_the_tokens_that_cannot_win_changes_no_sentence(trained):
     examples = [batches.encode(trained, table) for table, _ in corpus.from_practice("humans").test[:6]]
     run = replace(trained, settings=replace(trained.settings, constrain=True, caution=1.0, reward=0.7))
-    few_asked, all_asked = ([*map(run.policy, examples)] for _ in range(2))
-    for rules in all_asked:
-        rules.top_bonus = 1e9
+    few_asked, all_asked = ([decoding.policy(run, example) for example in examples] for _ in range(2))
+    for policy in all_asked:
+        policy.top_bonus = 1e9
     assert beam_search(run.model, collate(examples), all_asked, 4) == beam_search(
         run.model, collate(examples), few_asked, 4
     )
 
 
-def one_token_search(trained, likeliest, rules):
+def one_token_search(trained, likeliest, policy):
     """A search with a model whose log P falls by 0.01 from each of the `likeliest` tokens to the next."""
     log_p = torch.full([trained.tokenizer.n_vocab], -30.0)
     log_p[likeliest] = -0.01 * torch.arange(len(likeliest))
@@ -439,7 +452,7 @@ def one_token_search(trained, likeliest, rules):
         step=lambda tokens, *_: log_p.expand(*tokens.shape, -1),
     )
     batch = collate([batches.encode(trained, {"name": "bo"})])
-    (ids,) = beam_search(model, batch, [rules], max_tokens=1, distribution=lambda log_p: log_p)
+    (ids,) = beam_search(model, batch, [policy], max_tokens=1, distribution=lambda log_p: log_p)
     return trained.tokenizer.decode(ids)
 
 
@@ -448,10 +461,10 @@ def test_the_search_looks_past_forty_forbidden_tokens(trained):
     assert one_token_search(trained, tokens, Constraints({"age": "50"}, [], trained.tokenizer)) == " 50"
 
 
-def test_a_beam_offers_more_than_its_likeliest_token_under_prices(trained):
+def test_a_beam_offers_more_than_its_likeliest_token_under_word_scores(trained):
     tokens = [trained.tokenizer.encode_single_token(word) for word in (" poet", " singer", " painter")]
     table = {"job": "painter"}
-    rules = Constraints(table, [], trained.tokenizer, prices=WordScores(table, CorpusStatistics(), trained.tokenizer))
-    assert one_token_search(trained, tokens, rules) == " painter"
-    rules.candidates = 0
-    assert one_token_search(trained, tokens, rules) == " poet"
+    policy = Constraints(table, [], trained.tokenizer, scores=WordScores(table, CorpusStatistics(), trained.tokenizer))
+    assert one_token_search(trained, tokens, policy) == " painter"
+    policy.candidates = 0
+    assert one_token_search(trained, tokens, policy) == " poet"

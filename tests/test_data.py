@@ -1,4 +1,4 @@
-"""From text to tensors: the style, the tokens, the alignment and the batch."""
+"""From text to tensors: normalisation, the tokens, the alignment and the batch."""
 
 import re
 from dataclasses import replace
@@ -12,9 +12,9 @@ from additions import normalisation
 from align import follow_sentence
 from baselines import templates
 from data import MAX_CONTEXT, MAX_SENTENCE, Pair, collate, encode
-from experiment import batches, corpus, describing, practice, published, recipes, scoring, systems
+from experiment import batches, corpus, decoding, practice, published, recipes, scoring, systems
 from experiment.explain import labels
-from experiment.run import Run
+from own_tables import describing
 
 WIKI = [Pair({"name": "al bo", "birth place": "rome , italy"}, "al bo -lrb- born 1990 -rrb- is a poet , from rome .")]
 CASED = [Pair({"name": "The Mill", "area": "riverside"}, "The Mill is a pub, by the river.")]
@@ -110,7 +110,7 @@ def test_columns_are_put_in_the_training_order_if_there_was_one():
     assert list(normalisation.learn([*pairs, Pair({"food": "B", "name": "A"}, "A.")]).table(table)) == list(table)
 
 
-def test_the_model_reads_guessed_capitals_and_the_user_does_not(real_tokenizer):
+def test_the_model_reads_restored_capitals_and_the_user_does_not(real_tokenizer):
     how, sentence = normalisation.learn(WIKI), "þóra ibo -lrb- born 3 april -rrb- is an indonesian poet 's ßon ."
     _, text = how.for_model({}, sentence, real_tokenizer)
     assert text == "Þóra Ibo ( born 3 April ) is an Indonesian poet 's ßon ."
@@ -152,20 +152,20 @@ def test_no_attribute_goes_unread(own_pairs, notes):
 
 def test_attributes_that_are_hardly_read_get_a_warning(trained, capsys):
     for how in {"skipped": ["height"]}, {"shortened": ["height"]}:
-        run = replace(trained, style=replace(trained.normaliser, **how))
+        run = replace(trained, normaliser=replace(trained.normaliser, **how))
         describing.warn_of_unseen(run, [{"name": "al", "height": "2 m"}])
         assert re.fullmatch("warning: .* hardly quote .*: height\n", capsys.readouterr().err)
 
 
-def test_scoring_styles_a_table_once(trained, monkeypatch):
-    """Styled twice, "???" would become "?? ?" and then "? ? ?"."""
-    found, read = corpus.Corpus("pairs", "", "", [], [], [corpus.Case({"name": "bo???"}, ["bo ."])]), []
-    monkeypatch.setattr(Run, "decode", lambda run, examples: read.extend(examples) or [[]])
-    scoring.score(trained, found)
+def test_a_table_is_normalised_once(trained, monkeypatch):
+    """Normalised twice, "???" would become "?? ?" and then "? ? ?"."""
+    read = []
+    monkeypatch.setattr(decoding, "decode", lambda run, examples: read.extend(examples) or [[]])
+    decoding.describe(trained, [{"name": "bo???"}])
     assert trained.tokenizer.decode(read[0].table) == " bo?? ?"
 
 
-def test_real_sentences_survive_the_style(real_data, real_tokenizer):
+def test_real_sentences_survive_normalisation(real_data, real_tokenizer):
     pairs = corpus.find("humans", real_data).train
     how, natural = normalisation.learn(pairs[:200]), normalisation.learn(pairs[:200], natural=True)
     assert (how.lower, how.tokenised) == (True, True) and "image" in how.skipped and "birth date" not in how.skipped
@@ -220,9 +220,9 @@ def test_the_papers_figures_stand_only_beside_the_authors_own_books(monkeypatch)
     run, _ = tiny.untrained("template", "books", shots=50)
     run.source = replace(run.source, kind="folder")
     ours = replace(corpus.from_practice("books"), kind="folder")
-    assert "paper_bleu" not in scoring.score(run, ours, size=2)[0]
+    assert "paper_bleu" not in scoring.score(run, ours, "test", ["a book ."])
     monkeypatch.setitem(published.TEST_SIZE, "books", len(ours.test))
-    assert scoring.score(run, ours, size=2)[0]["paper_bleu"] == 25.6
+    assert scoring.score(run, ours, "test", ["a book ."])["paper_bleu"] == 25.6
 
 
 def test_a_larger_gpt2_gets_its_own_settings():

@@ -53,8 +53,8 @@ def by_hand(*tokens):
     return Trace("".join(token for token, _, _ in tokens), [" bo"], ["name"], steps)
 
 
-GUESS = by_hand((" bo", 0.9, ""), (" is", 0.5, ""), (" ", 1, ""), ("a", 0, ""), (" we", 0, "guessed"),
-                ("lsh", 0.6, "guessed"), (" poet", 0.1, ""), (" bo", 1, "said again"))  # fmt: skip
+DOUBTFUL = by_hand((" bo", 0.9, ""), (" is", 0.5, ""), (" ", 1, ""), ("a", 0, ""), (" we", 0, "unsupported"),
+                ("lsh", 0.6, "unsupported"), (" poet", 0.1, ""), (" bo", 1, "said again"))  # fmt: skip
 
 
 @pytest.mark.parametrize("force", [None, 0.0, 0.3, 1.0])
@@ -85,17 +85,17 @@ def test_candidates_are_in_lower_case_unless_two_would_look_the_same(random_run,
 
 
 def test_the_terminal_marks_copied_and_doubtful_words_and_gives_each_reason():
-    assert GUESS.marked() == "[bo] is a {welsh} poet {bo}"
-    lines = str(GUESS).splitlines()
-    assert lines[0] == GUESS.marked() and lines[-2:] == ["  {welsh}: guessed", "  {bo}: said again"]
+    assert DOUBTFUL.marked() == "[bo] is a {welsh} poet {bo}"
+    lines = str(DOUBTFUL).splitlines()
+    assert lines[0] == DOUBTFUL.marked() and lines[-2:] == ["  {welsh}: unsupported", "  {bo}: said again"]
     assert "name: 'bo' 1.00" in lines[2] and "name" not in lines[5]  # where the switch is shut
 
 
 def test_the_page_marks_them_too_and_its_legend_has_every_mark():
-    page = Page(trace_page.page([GUESS]))
+    page = Page(trace_page.page([DOUBTFUL]))
     assert page.texts("copied") == ["bo", "␣", "lsh", "bo"]
     assert [button.text for button in page.find("button") if "doubtful" in button.kinds] == ["we", "lsh", "bo"]
-    for step, panel in zip(GUESS.steps, page.texts("panel"), strict=True):
+    for step, panel in zip(DOUBTFUL.steps, page.texts("panel"), strict=True):
         assert panel.partition("doubtful: ")[2].rstrip(".") == step.doubt
         assert ("is shut" in panel) == ("looks most at “bo” in name" not in panel) == (step.share == 0)
     legend = page.elements[: page.elements.index(page.find("section")[0])]
@@ -105,11 +105,13 @@ def test_the_page_marks_them_too_and_its_legend_has_every_mark():
 
 def test_a_word_of_the_table_is_doubted_for_its_true_reason(trained):
     trace = explain.trace(trained, {"name": "kalo", "position": "defender"}, "kalo is a german kalo .")
-    assert str(trace).splitlines()[-2:] == ["  {german}: guessed", "  {kalo}: said again"] and not trace.steps[0].doubt
+    assert (
+        str(trace).splitlines()[-2:] == ["  {german}: unsupported", "  {kalo}: said again"] and not trace.steps[0].doubt
+    )
 
 
 def test_a_leading_space_is_shown():
-    assert Page(trace_page.page([GUESS])).texts("generator")[0] == "The generator offers ␣bo 0.75 bo 0.25"
+    assert Page(trace_page.page([DOUBTFUL])).texts("generator")[0] == "The generator offers ␣bo 0.75 bo 0.25"
 
 
 def test_a_word_reads_the_same_in_the_sentence_and_the_table_and_the_panel_has_its_bytes(random_run):

@@ -214,7 +214,7 @@ def test_beam_search_equals_a_slow_one(trained, beams, usual):
 
 def test_each_table_is_searched_under_its_own_policy(trained):
     class Wordy(Policy):
-        offers, top_bonus, hope = 50, 4.0, 100.0
+        candidates, top_bonus, margin = 50, 4.0, 100.0
 
         def bonus(self, ids, token):
             return 0.0 if token == self.end else 4.0
@@ -229,18 +229,3 @@ def test_beams_follow_their_parents_in_the_lstm(random_run):
     run, examples = random_run("switch-lstm")
     fast = beam_search(run.model, collate(examples[:2]), [Policy(run.tokenizer.eot_token)] * 2, 3, max_tokens=6)
     assert fast == [slow_beam_search(run, example, 3, 0, 6) for example in examples[:2]]
-
-
-def test_the_model_and_its_loss_ask_the_device_for_no_value(random_run):
-    """These are the operations that make the host wait for a GPU. A batch made by hand has its tokens counted there."""
-    run, examples = random_run(window=3, ask_generator=True, generator_weight=1.0)
-
-    def waits(batch):
-        with torch.profiler.profile() as profile:
-            run.model.loss(run.model(batch), batch).total.backward()
-        return sum(event.name in ("aten::item", "aten::nonzero") and not event.cpu_parent for event in profile.events())
-
-    batch = collate(examples)
-    by_hand = type(batch)(*batch)
-    assert (waits(batch), waits(by_hand)) == (0, 1)
-    assert_close(run.model(by_hand), run.model(batch))

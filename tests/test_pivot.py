@@ -33,13 +33,13 @@ def test_a_pseudo_table_by_hand():
 
 
 def test_a_function_word_is_often_added_and_is_no_name():
-    assert pseudo_pairs.TableGuesser(PAINTERS).function_words == {"born", "is", "an", "from"}
+    assert pseudo_pairs.AttributeTagger(PAINTERS).function_words == {"born", "is", "an", "from"}
 
 
 @pytest.mark.parametrize("domain", ["humans", "books", "songs"])
 def test_a_pseudo_table_holds_all_the_content_words_and_nothing_else(domain):
     pairs = [Pair(*pair) for pair in practice.pairs(domain, "train", 130)]
-    function_words = pseudo_pairs.TableGuesser(pairs[:30]).function_words
+    function_words = pseudo_pairs.AttributeTagger(pairs[:30]).function_words
     made = pseudo_pairs.make([sentence for _, sentence in pairs[30:]], pairs[:30])
     for table, sentence in made:
         said, held = (set(re.findall(r"\w+", text)) for text in (sentence, " ".join(table.values())))
