@@ -2,7 +2,7 @@
 
 python notebooks/assignment.py start mine.py             writes the file to fill in
 python notebooks/assignment.py grade mine.py             marks each equation, then trains your model
-python notebooks/assignment.py grade mine.py --part 2    marks your mechanism, and compares it with four others
+python notebooks/assignment.py grade mine.py --part 2    marks your mechanism, and compares it with lesson 8's
 """
 
 import argparse
@@ -55,9 +55,12 @@ _PART_2 = '''
 
 # ---- Part 2: python notebooks/assignment.py grade THIS_FILE --part 2 ----
 def mechanism(logits: Tensor, scores: Tensor, gate: Tensor) -> tuple[Tensor, Tensor]:
-    """None of the four mechanisms in notebooks/mechanisms.py remembers what it has copied. Write one that does.
+    """Write one mechanism that keeps its place both in long names and in long lists.
 
-    Coverage (See et al., 2017) is one such idea, and you may have a better one for the ordinary names of lesson 3.
+    Lesson 8's bonus for the next place spells ordinary names, where the plain switch gets a fifth of them.
+    But the table {"pages": "7 42 15"} has the sentence "on pages 7 , 42 , 15 .", and there the bonus is no help.
+    Yours is trained on short names and on short lists. It must get 70% of ordinary names, and 70% of long lists.
+
     Row t of the results is step t: a probability for generating each word, and for copying each place, which
     together sum to 1. It must depend on earlier rows of the inputs, and on no later one.
 
@@ -318,7 +321,7 @@ def _as_published(student: ModuleType, name: str) -> bool:
 
 def _train(student: ModuleType) -> None:
     gpt2, tokenizer = tiny.gpt2(), tiny.tokenizer()
-    nn.init.normal_(gpt2.wpe.weight, std=0.3)  # with no hints, the pointer needs a clear sense of position
+    nn.init.normal_(gpt2.wpe.weight, std=0.3)  # with no attention bias, the pointer needs a clear sense of position
     model = student.Model(gpt2, H=48)
     examples = [student.encode(*pair, tokenizer) for pair in mechanisms.pairs("train", 400)]
     student.train(model, examples, learning_rate=6e-3)
@@ -345,7 +348,7 @@ def grade(path: Path) -> int:
     return total
 
 
-# ---- Part 2 has no one right answer, so it is marked by what any such mechanism must do ----
+# ---- Part 2 has no one right answer, so it is marked by its properties and by what it learns ----
 
 
 def _inputs(scale: float = 1.0) -> Iterator[list[Tensor]]:
@@ -405,39 +408,63 @@ def _remembers(mechanism: Mechanism) -> None:
 
 
 _PROPERTIES = {"Sums to one": _sums_to_one, "Does not peek": _does_not_peek, "Has gradients": _has_gradients}
+_RIVALS = {"switch": mechanisms.switch, "next place": mechanisms.next_place}
+_TO_REACH = {  # for each goal, the columns of the comparison and the least mean over the seeds
+    "Long names": {"ordinary name": 0.7, "practice name": 0.8, '"is" and the end': 0.8},
+    "Long lists": {"long list": 0.7},
+}
 
 
-def _compare(student: ModuleType, page: Path) -> None:
-    """Train the mechanism on those of the student's parts that are right, and show it beside the four."""
+def _trained(mechanism: Mechanism, seed: int) -> tuple[mechanisms.Model, mechanisms.Model]:
+    """One model for the people, and one for the lists."""
+    return mechanisms.train(mechanism, seed), mechanisms.train(mechanism, seed, mechanisms.lists)
+
+
+def _measured(of_people: mechanisms.Model, of_lists: mechanisms.Model) -> dict[str, float]:
+    return mechanisms.measure(of_people) | mechanisms.measure_lists(of_lists)
+
+
+def _compare(student: ModuleType, page: Path, yours: list[dict[str, float]]) -> None:
+    """Train the mechanism on those of the student's parts that are right, and add each seed's scores to `yours`."""
     with _in_plain(student, [name for name in PARTS if not fault(student, name)]):
-        models = [mechanisms.train(student.mechanism, seed) for seed in mechanisms.SEEDS]
-    yours = [*map(mechanisms.measure, models)]
-    tables = [mechanisms.pairs("test", 1, names)[0][0] for names in ((), NAMES)]
-    traces = [mechanisms.trace(models[0], table) for table in tables]
-    write_text(page, trace_page.page(traces))
-    print(f"\n{traces[-1]}\nThat trace, and one of a practice name, are in {page}.\n", flush=True)
+        models = [_trained(student.mechanism, seed) for seed in mechanisms.SEEDS]
+    yours += [_measured(*both) for both in models]
 
-    results = {
-        name: [mechanisms.measure(mechanisms.train(mechanism, seed)) for seed in mechanisms.SEEDS]
-        for name, mechanism in mechanisms.MECHANISMS.items()
-    }
+    of_people, of_lists = models[0]
+    ((person, _),) = mechanisms.pairs("test", 1, NAMES)
+    ((pages, _),) = mechanisms.lists("test", 1, shortest=7, longest=7)
+    traces = [mechanisms.trace(of_people, person), mechanisms.trace(of_lists, pages)]
+    write_text(page, trace_page.page(traces))
+    print(f"\n{traces[0]}\nThat trace, and one of a long list, are in {page}.\n", flush=True)
+
+    results = {}
+    for name, rival in _RIVALS.items():
+        results[name] = [_measured(*_trained(rival, seed)) for seed in mechanisms.SEEDS]
     print(mechanisms.comparison(results | {"yours": yours}), end="\n\n")
-    for kind in "practice name", '"is" and the end':
-        if fmean(seed[kind] for seed in yours) < 0.8:
-            raise _Wrong(f"In the column {kind}, its mean is under 80%.")
+
+
+def _reaches(seeds: list[dict[str, float]], goal: str) -> None:
+    for column, least in _TO_REACH[goal].items():
+        mean = fmean(seed[column] for seed in seeds)
+        if mean < least:
+            raise _Wrong(f"In the column {column}, its mean is {mean:.0%}, and must be {least:.0%}.")
 
 
 def _grade_part_2(path: Path) -> int:
     student = load(path)
     if not callable(getattr(student, "mechanism", None)):
         raise InputError(f"{path}: no function `mechanism`. Take it from the end of a file that `start` writes")
-    # The four of the lesson have all the other properties, so a copy of one must earn nothing for them.
-    total = _mark("Remembers", 20, _verdict(_remembers, student.mechanism))
+    # The plain switch has all the other properties, so a copy of it must earn nothing for them.
+    total = _mark("Remembers", 10, _verdict(_remembers, student.mechanism))
     blocked = None if total else "Not tried until it remembers."
     for name, test in _PROPERTIES.items():
-        total += _mark(name, 20, blocked or _verdict(test, student.mechanism))
-    blocked = None if total == 80 else "Not tried until it has the properties above."
-    total += _mark("Learns", 20, blocked or _verdict(_compare, student, path.with_suffix(".trace.html")))
+        total += _mark(name, 10, blocked or _verdict(test, student.mechanism))
+
+    seeds: list[dict[str, float]] = []
+    blocked = None if total == 40 else "Not tried until it has the properties above."
+    blocked = blocked or _verdict(_compare, student, path.with_suffix(".trace.html"), seeds)
+    for goal in _TO_REACH:
+        total += _mark(goal, 30, blocked or _verdict(_reaches, seeds, goal))
     print(f"{'Total':22}{total:3} / 100")
     return total
 

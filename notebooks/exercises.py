@@ -1,4 +1,4 @@
-"""check("3.1", your_function) says what is wrong with an answer to lesson 3's first exercise, or that it is right."""
+"""check("4.1", your_function) says what is wrong with an answer to lesson 4's first exercise, or that it is right."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -55,27 +55,6 @@ def _expect(got: Any, wanted: Any, *mistakes: tuple[Any, str], hint: str = "") -
         raise _Wrong(f"Expected {shown(wanted)}, got {shown(got)}. {cause}".strip())
 
 
-def _scatter(answer: Callable[[Tensor, Tensor, int], Tensor]) -> None:
-    lost = "Id 4 stands twice in the table: its weights must add, not replace each other."
-    got = answer(torch.tensor([0.5, 0.3, 0.2]), torch.tensor([4, 1, 4]), 5)
-    _expect(got, [0, 0.3, 0, 0, 0.7], ([0, 0.3, 0, 0, 0.2], lost), ([0, 0.3, 0, 0, 0.5], lost))
-    _expect(answer(torch.tensor([0.9, 0.1]), torch.tensor([0, 2]), 3), [0.9, 0, 0.1])
-    for S in range(1, 7):
-        attention, ids = torch.randn(S).softmax(0), torch.randint(4, (S,))
-        wanted = [attention[ids == word].sum() for word in range(6)]
-        _expect(answer(attention, ids, 6), wanted, hint=f"For the ids {ids.tolist()}.")
-
-
-def _mix(answer: Callable[[Tensor, Tensor, float], Tensor]) -> None:
-    p_vocab, p_table = torch.tensor([0.1, 0.2, 0.3, 0.4, 0]), torch.tensor([0, 0.3, 0, 0, 0.7])
-    swapped = [0.06, 0.24, 0.18, 0.24, 0.28], "p_copy weighs the table, and 1 - p_copy the vocabulary."
-    _expect(answer(p_vocab, p_table, 0.6), [0.04, 0.26, 0.12, 0.16, 0.42], swapped)
-    for p_copy in 0.0, 0.25, 0.9, 1.0:
-        p_vocab, p_table = torch.randn(2, 4).softmax(-1)
-        wanted = p_vocab.lerp(p_table, p_copy)
-        _expect(answer(p_vocab, p_table, p_copy), wanted, hint=f"For p_copy = {p_copy}.")
-
-
 def _loss(answer: Callable[[Tensor, int, float, bool, float], Tensor]) -> None:
     P = torch.tensor([0.04, 0.26, 0.12, 0.16, 0.42])
     _expect(answer(P, 4, 0.6, True, 0.0), 0.8675, hint="Without λ, the loss is -log P(gold), in natural logarithms.")
@@ -86,14 +65,6 @@ def _loss(answer: Callable[[Tensor, int, float, bool, float], Tensor]) -> None:
         hint = f"For gold = {gold}, p_copy = {p_copy:.2f} and λ = {weight:.2f}. Does your answer use all three?"
         _expect(answer(P, gold, p_copy, True, weight), weight * (1 - p_copy) - math.log(P[gold]), hint=hint)
         _expect(answer(P, gold, p_copy, False, weight), -math.log(P[gold]), hint=hint)
-
-
-def _one_softmax(answer: Callable[[Tensor, Tensor], Tensor]) -> None:
-    for S in range(3, 7):
-        word, field = torch.randn(2, S)
-        product = word.softmax(0) * field.softmax(0)
-        multiplied = (word * field).softmax(0), "Probabilities multiply. What do their logarithms do?"
-        _expect(answer(word, field).softmax(0), product / product.sum(), multiplied)
 
 
 def _causal(answer: Callable[[Tensor, Tensor], Tensor]) -> None:
@@ -109,7 +80,7 @@ def _causal(answer: Callable[[Tensor, Tensor], Tensor]) -> None:
 def _mechanism(
     answer: mechanisms.Mechanism, right: mechanisms.Mechanism, mistake: mechanisms.Mechanism, cause: str
 ) -> None:
-    for T, V, S in (1, 3, 2), (2, 2, 3), (3, 4, 1):
+    for T, V, S in (1, 3, 2), (2, 2, 3), (3, 4, 1), (4, 2, 5):
         inputs = [torch.randn(shape, requires_grad=True) for shape in ((T, V), (T, S), (T,))]
         generated, copied = answer(*inputs)
         _expect([generated.shape, copied.shape], [(T, V), (T, S)], hint="These are the shapes of generated and copied.")
@@ -133,6 +104,11 @@ def _pointer_sentinel(answer: mechanisms.Mechanism) -> None:
         return mechanisms.switch(logits, scores, -gate)
 
     _mechanism(answer, mechanisms.sentinel, apart, "g is no sigmoid of its own: it competes with the places' scores.")
+
+
+def _coverage(answer: mechanisms.Mechanism) -> None:
+    no_memory = "That is the plain switch. From the second step on, take what has been copied off the scores."
+    _mechanism(answer, mechanisms.coverage, mechanisms.switch, no_memory)
 
 
 def _head_scores(answer: Callable[..., Tensor]) -> None:
@@ -226,15 +202,13 @@ def _beam_step(answer: Callable[..., dict[tuple[str, ...], float]]) -> None:
 _CHECKS: dict[str, Callable[..., None]] = {
     "1.1": _matched,
     "2.1": _causal,
-    "3.1": _one_softmax,
-    "3.2": _scatter,
-    "3.3": _mix,
-    "3.4": _copynet,
-    "3.5": _pointer_sentinel,
     "4.1": _loss,
     "4.2": _gradients,
     "4.3": _ablation,
     "5.1": _beam_step,
     "6.1": _clipped,
     "7.1": _head_scores,
+    "8.1": _copynet,
+    "8.2": _pointer_sentinel,
+    "8.3": _coverage,
 }

@@ -1,4 +1,4 @@
-"""Four ways to copy, and a harness that trains each of them in seconds.
+"""Ways to copy, with and without a memory, and a harness that trains each of them in seconds.
 
 At each step a mechanism shares one unit of probability between generating each word and copying each place.
 All get the same three inputs from the same network, so only that last step differs. (In their own papers
@@ -13,10 +13,12 @@ each also has its own network.) Shapes: T sentence tokens, S table tokens, V voc
 import io
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
+from random import Random
 from statistics import fmean
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 import plain
 import tiny
@@ -24,6 +26,10 @@ from experiment import explain, practice
 from lesson import NAMES
 
 Mechanism = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
+Pairs = list[tuple[dict[str, str], str]]
+
+
+# ---- Four that treat each step alone ----
 
 
 def switch(logits: Tensor, scores: Tensor, gate: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,6 +59,49 @@ def sentinel(logits: Tensor, scores: Tensor, gate: Tensor) -> tuple[Tensor, Tens
 MECHANISMS: dict[str, Mechanism] = {"switch": switch, "pointer": pointer, "CopyNet": copynet, "sentinel": sentinel}
 
 
+# ---- The switch, with three kinds of memory ----
+
+STRENGTH = 10.0  # what the memory adds to a score, or takes from it, at a place that was copied for certain
+_BLOCKED = -1e4  # a score that gets no attention. With -inf, a table that is all blocked would give NaN
+
+
+def coverage(logits: Tensor, scores: Tensor, gate: Tensor) -> tuple[Tensor, Tensor]:
+    """After See et al. (2017): a place loses score for all that has been copied from it so far."""
+    p_copy = gate.sigmoid()
+    covered = torch.zeros_like(scores[0])  # (S,)
+    copied = []
+    for t in range(len(scores)):
+        attention = (scores[t] - STRENGTH * covered).softmax(-1)
+        copied.append(p_copy[t] * attention)
+        covered = covered + copied[t]
+    return (1 - p_copy[:, None]) * logits.softmax(-1), torch.stack(copied)
+
+
+def blocking(logits: Tensor, scores: Tensor, gate: Tensor) -> tuple[Tensor, Tensor]:
+    """After the code of Chen et al. (2020): a place that has been copied is never looked at again."""
+    p_copy = gate.sigmoid()
+    blocked = torch.zeros_like(scores[0], dtype=torch.bool)  # (S,)
+    copied = []
+    for t in range(len(scores)):
+        attention = scores[t].masked_fill(blocked, _BLOCKED).softmax(-1)
+        copied.append(p_copy[t] * attention)
+        if p_copy[t] > 0.5:
+            blocked = blocked | (attention == attention.max())
+    return (1 - p_copy[:, None]) * logits.softmax(-1), torch.stack(copied)
+
+
+def next_place(logits: Tensor, scores: Tensor, gate: Tensor) -> tuple[Tensor, Tensor]:
+    """A place gains score for what was copied, one step ago, from the place before it."""
+    p_copy = gate.sigmoid()
+    is_next = torch.zeros_like(scores[0])  # (S,)
+    copied = []
+    for t in range(len(scores)):
+        attention = (scores[t] + STRENGTH * is_next).softmax(-1)
+        copied.append(p_copy[t] * attention)
+        is_next = pad(copied[t], (1, -1))  # moved one place to the right
+    return (1 - p_copy[:, None]) * logits.softmax(-1), torch.stack(copied)
+
+
 # ---- The harness ----
 
 SEEDS = range(3)
@@ -62,7 +111,7 @@ _FLOOR = 1e-9  # under every probability: a pure pointer gives most words 0, and
 
 
 class Model(nn.Module):
-    """plain.py's encoder and attention, with a small LSTM in GPT-2's place, and no hints."""
+    """plain.py's encoder and attention, with a small LSTM in GPT-2's place."""
 
     def __init__(self, mechanism: Mechanism, embedding: Tensor) -> None:
         super().__init__()
@@ -96,7 +145,7 @@ class Model(nn.Module):
         return P + _FLOOR, copied.sum(-1)
 
 
-def pairs(split: str, count: int, names: Sequence[str] = ()) -> list[tuple[dict[str, str], str]]:
+def pairs(split: str, count: int, names: Sequence[str] = ()) -> Pairs:
     """Practice people in one phrasing: "kalo dimu is an italian poet ." `names` replace their own."""
     made = []
     for i, (person, sentence) in enumerate(practice.pairs("humans", split, count)):
@@ -108,21 +157,36 @@ def pairs(split: str, count: int, names: Sequence[str] = ()) -> list[tuple[dict[
     return made
 
 
-def train(mechanism: Mechanism, seed: int = 0) -> Model:
-    """With the paper's loss. A seed gives every mechanism the same first weights."""
+def lists(split: str, count: int, shortest: int = 2, longest: int = 4) -> Pairs:
+    """A second task. The table {"pages": "7 42 15"} has the sentence "on pages 7 , 42 , 15 ."."""
+    random = Random(split)
+    made = []
+    for _ in range(count):
+        length = random.randint(shortest, longest)
+        numbers = [str(number) for number in random.sample(range(100), length)]  # each is one token
+        made.append(({"pages": " ".join(numbers)}, f"on pages {' , '.join(numbers)} ."))
+    return made
+
+
+def train(mechanism: Mechanism, seed: int = 0, task: Callable[[str, int], Pairs] = pairs) -> Model:
+    """With the paper's loss, on `pairs` or `lists`. A seed gives every mechanism the same first weights."""
     model = Model(mechanism, tiny.gpt2(seed).wte.weight.detach())
-    examples = [plain.encode(*pair, tiny.tokenizer()) for pair in pairs("train", _PAIRS)]
+    examples = [plain.encode(*pair, tiny.tokenizer()) for pair in task("train", _PAIRS)]
     with redirect_stdout(io.StringIO()):  # a dozen models' losses would bury the comparison
         plain.train(model, examples, learning_rate=0.05)  # type: ignore[arg-type]  # it has plain.Model's forward
     return model
 
 
 @torch.no_grad()
-def _right(model: Model, table: dict[str, str], sentence: str) -> tuple[bool, bool, bool]:
-    """Whether the name, the nationality and the frame would be written, if all before them had been."""
-    example = plain.encode(table, sentence, tiny.tokenizer())
+def _right_tokens(model: Model, example: plain.Example) -> Tensor:
+    """For each token of the sentence, whether it would be written if all before it had been."""
     P, _ = model(example, example.sentence[:-1])
-    right = P.argmax(-1) == torch.tensor(example.sentence)
+    return P.argmax(-1) == torch.tensor(example.sentence)
+
+
+def _right(model: Model, table: dict[str, str], sentence: str) -> tuple[bool, bool, bool]:
+    """Whether the name, the nationality and the frame would be written."""
+    right = _right_tokens(model, plain.encode(table, sentence, tiny.tokenizer()))
     *name, verb, article, nationality, _, stop, end = right.tolist()  # only the name has several tokens
     return all(name), article and nationality, verb and stop and end
 
@@ -136,13 +200,23 @@ def measure(model: Model) -> dict[str, float]:
     return {kind: fmean(right) for kind, right in kinds.items()}
 
 
+def measure_lists(model: Model) -> dict[str, float]:
+    """For a model of `lists`: the share of unseen lists in which it gets every number right. Commas do not count."""
+    kinds = {"short list": lists("test", 30), "long list": lists("test", 30, shortest=6, longest=9)}
+    shares = {}
+    for kind, unseen in kinds.items():
+        examples = [plain.encode(*pair, tiny.tokenizer()) for pair in unseen]
+        shares[kind] = fmean(all(_right_tokens(model, example)[example.matched]) for example in examples)
+    return shares
+
+
 def comparison(results: Mapping[str, Sequence[Mapping[str, float]]]) -> str:
     """A row for each mechanism, from its `measure` for each seed: the percentages, seed by seed."""
     kinds = next(iter(results.values()))[0]
-    lines = [f"{'% right':10}" + "".join(f"{kind:>19}" for kind in kinds)]
+    lines = [f"{'% right':10}" + "".join(f"{kind:>18}" for kind in kinds)]
     for name, seeds in results.items():
         cells = ["".join(f"{100 * seed[kind]:4.0f}" for seed in seeds) for kind in kinds]
-        lines.append(f"{name:10}" + "".join(f"{cell:>19}" for cell in cells))
+        lines.append(f"{name:10}" + "".join(f"{cell:>18}" for cell in cells))
     return "\n".join(lines)
 
 

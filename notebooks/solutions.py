@@ -1,4 +1,4 @@
-"""Solutions to the exercises. Try them first. Those of 3.4 and 3.5 are in mechanisms.py."""
+"""Solutions to the exercises. Try them first. Those of lesson 8 are in mechanisms.py."""
 
 import math
 from collections import Counter
@@ -23,21 +23,6 @@ def causal_attention(q: Tensor, k: Tensor) -> Tensor:
     T, d = q.shape
     later = torch.ones(T, T, dtype=torch.bool).triu(1)
     return (q @ k.T / math.sqrt(d)).masked_fill(later, -math.inf).softmax(-1)
-
-
-def dual_scores(word_scores: Tensor, field_scores: Tensor) -> Tensor:
-    """3.1. exp(u) exp(v) = exp(u + v), and renormalising cancels both denominators."""
-    return word_scores + field_scores
-
-
-def scatter(attention: Tensor, ids: Tensor, vocabulary_size: int) -> Tensor:
-    """3.2. A token that stands twice gets both weights."""
-    return torch.zeros(vocabulary_size).scatter_add(0, ids, attention)
-
-
-def mix(p_vocab: Tensor, p_table: Tensor, p_copy: float) -> Tensor:
-    """3.3. Id 4 has no chance under the generator, and is the likeliest word of the mixture."""
-    return (1 - p_copy) * p_vocab + p_copy * p_table
 
 
 def token_loss(P: Tensor, gold: int, p_copy: float, matched: bool, copy_weight: float) -> Tensor:

@@ -73,8 +73,13 @@ def untrained(
     return systems.new_run(settings, pairs, gpt2(settings.seed), tokenizer(), source, variant), pairs
 
 
+def fit(run: Run, pairs: list[Pair]) -> None:
+    """train.py's own loop, in silence: a lesson trains dozens of models, and their progress would bury it."""
+    with redirect_stderr(io.StringIO()):
+        train.fit(run, pairs)
+
+
 def trained(model: str = "switch-gpt2", domain: str = "humans", shots: int = 400, **changes: Any) -> Run:
     run, pairs = untrained(model, domain, shots, **changes)
-    with redirect_stderr(io.StringIO()):  # a lesson trains dozens, and their progress would bury it
-        train.fit(run, pairs)
+    fit(run, pairs)
     return run

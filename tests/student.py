@@ -52,12 +52,12 @@ def loss(P, p_copy, sentence, matched, copy_weight=0.7):
 
 
 def mechanism(logits, scores, gate):
-    """Move on: a place gains score for what was copied, a step ago, from the place before it."""
+    """Keep a bookmark on the next place. Copying moves it on, and generating leaves it where it is."""
     generated, copied = [], []
-    memory = torch.zeros_like(scores[0])
+    bookmark = torch.zeros_like(scores[0])
     for t in range(len(scores)):
         p_copy = gate[t].sigmoid()
         generated.append((1 - p_copy) * logits[t].softmax(0))
-        copied.append(p_copy * (scores[t] + 10 * memory).softmax(0))
-        memory = torch.nn.functional.pad(copied[-1], (1, -1))
+        copied.append(p_copy * (scores[t] + 20 * bookmark).softmax(0))
+        bookmark = torch.nn.functional.pad(copied[-1], (1, -1)) + (1 - p_copy) * bookmark
     return torch.stack(generated), torch.stack(copied)

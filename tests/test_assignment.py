@@ -50,7 +50,7 @@ MISTAKES = [  # the part, a piece of student.py, what another student writes ins
 MISTAKES_2 = [  # the same, for the properties of part 2
     ("Sums to one", "(1 - p_copy) * logits", "logits", "together sum to 1."),
     ("Sums to one", "logits[t].softmax(0)", "logits[t].exp() / logits[t].exp().sum()", "nan.*overflows"),
-    ("Does not peek", "10 * memory", "10 * memory - scores.softmax(1).sum(0)", "later ones"),
+    ("Does not peek", "20 * bookmark", "20 * bookmark - scores.softmax(1).sum(0)", "later ones"),
     ("Has gradients", "pad(copied[-1],", "pad(copied[-1].detach(),", "detach"),
 ]
 
@@ -74,7 +74,12 @@ def graded(capsys, *flags):
 @pytest.fixture
 def no_training(monkeypatch):
     monkeypatch.setattr(assignment, "_train", lambda student: None)
-    monkeypatch.setattr(assignment, "_compare", lambda student, page: None)
+
+
+@pytest.fixture
+def one_seed(monkeypatch):
+    monkeypatch.setattr(mechanisms, "SEEDS", [0])
+    monkeypatch.setattr(assignment, "_RIVALS", {})
 
 
 def test_a_students_own_answers_get_full_marks_and_learn_to_copy(capsys):
@@ -122,33 +127,39 @@ def test_a_copy_of_a_lessons_mechanism_earns_nothing(capsys):
     assert re.search("whatever the earlier steps did.* 0 / 100", graded(capsys, "--part", "2"), re.DOTALL)
 
 
-def test_a_mechanism_that_moves_on_gets_full_marks_a_row_and_a_trace(monkeypatch, capsys):
+def test_a_mechanism_with_a_bookmark_gets_full_marks_a_row_and_a_trace(monkeypatch, capsys):
     monkeypatch.setattr(mechanisms, "SEEDS", [0])
-    monkeypatch.setattr(mechanisms, "MECHANISMS", {"switch": mechanisms.switch})
     assignment.main(["grade", str(hand_in()), "--part", "2"])
     out = capsys.readouterr().out
-    switch, yours = (int(re.search(rf"^{name} +\d+ +(\d+)", out, re.MULTILINE)[1]) for name in ("switch", "yours"))
-    assert "100 / 100" in out and yours > switch + 50  # on ordinary names
-    assert "[mary whitlock] is" in out and "italian" in Path("mine.trace.html").read_text("utf-8")
+    rows = {name: re.search(rf"(?m)^{name} +(.*)", out)[1].split() for name in ("switch", "next place", "yours")}
+    ordinary_names, long_lists = ({name: int(row[column]) for name, row in rows.items()} for column in (1, -1))
+    assert "100 / 100" in out and ordinary_names["yours"] > ordinary_names["switch"] + 50
+    assert long_lists["yours"] > long_lists["next place"] + 50
+    assert "[mary whitlock] is" in out and "pages" in Path("mine.trace.html").read_text("utf-8")
 
 
-def test_a_mechanism_that_cannot_generate_does_not_learn(monkeypatch, capsys):
-    monkeypatch.setattr(mechanisms, "SEEDS", [0])
-    monkeypatch.setattr(mechanisms, "MECHANISMS", {})
+def test_the_bonus_that_the_lesson_prints_earns_nothing_for_lists(one_seed, capsys):
+    Path("mine.py").write_text(Path(mechanisms.__file__).read_text("utf-8") + "mechanism = next_place", "utf-8")
+    out = graded(capsys, "--part", "2")
+    assert re.search("Long lists +0 / 30 +In the column long list", out) and " 70 / 100" in out
+
+
+def test_coverage_has_the_properties_and_reaches_neither_goal(one_seed, capsys):
+    Path("mine.py").write_text(Path(mechanisms.__file__).read_text("utf-8") + "mechanism = coverage", "utf-8")
+    out = graded(capsys, "--part", "2")
+    assert re.search("Long names +0 / 30 +In the column ordinary name", out) and " 40 / 100" in out
+
+
+def test_a_mechanism_that_cannot_generate_earns_nothing_for_names(one_seed, capsys):
     hand_in("gate[t].sigmoid()", "1")
-    assert re.search('Learns +0 / 20 +In the column "is" and the end', graded(capsys, "--part", "2"))
-
-
-def test_coverage_has_the_properties_too(no_training):
-    path = hand_in("torch.nn.functional.pad(copied[-1], (1, -1))", "memory - copied[-1]")
-    assert assignment._grade_part_2(path) == 100
+    assert re.search('Long names +0 / 30 +In the column "is" and the end', graded(capsys, "--part", "2"))
 
 
 @pytest.mark.parametrize(("name", "old", "new", "message"), MISTAKES_2)
 def test_a_mechanism_loses_the_property_that_it_lacks(name, old, new, message, capsys):
     hand_in(old, new)
     out = graded(capsys, "--part", "2")
-    assert re.search(f"{name} +0 / 20 .*{message}", out) and " 60 / 100" in out
+    assert re.search(f"{name} +0 / 10 .*{message}", out) and " 30 / 100" in out
 
 
 def test_the_blank_is_plain_py_without_the_answers(capsys):

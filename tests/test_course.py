@@ -39,7 +39,7 @@ def uploaded(tmp_path):
     return shutil.copytree(ROOT, tmp_path / "fewshot-nlg", ignore=ignore)
 
 
-@pytest.mark.parametrize("lesson", [1, 4, 5, 6, 9])
+@pytest.mark.parametrize("lesson", [1, 4, 5, 6, 8, 9])
 def test_a_notebook_runs_offline(lesson, uploaded):
     run_notebook(lesson, uploaded)
 
@@ -143,17 +143,15 @@ def test_a_tables_text_is_not_markup_in_a_picture(trained):
 EXERCISES = {  # the solution, a typical mistake, and what the check says of it
     "1.1": (solutions.matched_words, lambda words, values: [w in " ".join(values) for w in words], "whole words"),
     "2.1": (solutions.causal_attention, lambda q, k: (q @ k.T / q.size(1) ** 0.5).softmax(-1), "a later one"),
-    "3.1": (solutions.dual_scores, lambda word, field: word * field, "logarithms"),
-    "3.2": (solutions.scatter, lambda a, ids, V: torch.zeros(V).scatter(0, ids, a), "must add"),
-    "3.3": (solutions.mix, lambda v, t, p: p * v + (1 - p) * t, "p_copy weighs the table"),
-    "3.4": (mechanisms.copynet, lambda words, u, gate: (words.softmax(1) / 2, u.softmax(1) / 2), "one softmax"),
-    "3.5": (mechanisms.sentinel, lambda words, u, gate: mechanisms.switch(words, u, -gate), "competes"),
     "4.1": (solutions.token_loss, lambda P, gold, p, matched, w: -P[gold].log() + w * (1 - p), "only at matched"),
     "4.2": (solutions.gradients, lambda logit: (-1, -1 - math.exp(-logit)), "with respect to the logit"),
     "4.3": (solutions.copy_loss_effect, lambda measure: (measure(0.7, 0) - measure(0, 0), 0), "at least three"),
     "5.1": (solutions.grow, lambda beams, after, K: solutions.grow(beams, after, K * len(beams)), "for each beam"),
     "6.1": (solutions.matches_and_penalty, lambda words, ref, n: (sum(w in ref for w in words), 1), "at most as often"),
     "7.1": (solutions.copying_scores, lambda a, N: a.diagonal(-N, 2, 3)[..., 1:].mean(-1), "one place after"),
+    "8.1": (mechanisms.copynet, lambda words, u, gate: (words.softmax(1) / 2, u.softmax(1) / 2), "one softmax"),
+    "8.2": (mechanisms.sentinel, lambda words, u, gate: mechanisms.switch(words, u, -gate), "competes"),
+    "8.3": (mechanisms.coverage, mechanisms.switch, "the plain switch"),
 }
 
 
@@ -182,7 +180,7 @@ def test_a_loss_that_ignores_the_gold_id_or_the_gate_fails():
 
 
 def test_a_mechanism_that_could_not_be_trained_fails(capsys):
-    assert not check("3.5", lambda logits, scores, gate: mechanisms.sentinel(logits, scores, gate.detach()))
+    assert not check("8.2", lambda logits, scores, gate: mechanisms.sentinel(logits, scores, gate.detach()))
     assert "gradients" in capsys.readouterr().out
 
 
@@ -213,4 +211,4 @@ def test_exercises_are_numbered_in_reading_order():
         headings = re.findall(r"## Exercise (\S+):", text)
         assert headings == re.findall(r'check\("(.*?)"', text) == [f"{lesson}.{i + 1}" for i in range(len(headings))]
         found += headings
-    assert found == [number for number in EXERCISES if not number.startswith("3.")]
+    assert found == list(EXERCISES)

@@ -1,5 +1,7 @@
 """Each copy mechanism against values worked by hand, and the harness against plain.py's own decoding."""
 
+import math
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -36,12 +38,46 @@ def test_each_step_is_a_distribution_of_its_own(name, T, S, scale):
 
 
 def test_copynet_and_the_sentinel_are_switches_with_other_gates():
-    """As lesson 3 says."""
+    """As lesson 8 says."""
     torch.manual_seed(0)
     logits, scores, gate = torch.randn(3, 5), torch.randn(3, 4), torch.randn(3)
     for name, rival in ("CopyNet", logits.logsumexp(1)), ("sentinel", gate):
         as_switch = mechanisms.switch(logits, scores, scores.logsumexp(1) - rival)
         assert_close(MECHANISMS[name](logits, scores, gate), as_switch)
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "second_step"),
+    [  # The first step copies 3/4 in all: 3/32, 6/32 and 15/32. At the second, every place has the same score.
+        (mechanisms.coverage, [math.exp(-10 * 3 / 32), math.exp(-10 * 6 / 32), math.exp(-10 * 15 / 32)]),
+        (mechanisms.blocking, [1, 1, 0]),
+        (mechanisms.next_place, [1, math.exp(10 * 3 / 32), math.exp(10 * 6 / 32)]),
+    ],
+)
+def test_a_memory_changes_the_second_step_as_worked_by_hand(mechanism, second_step):
+    scores = torch.cat([SCORES, torch.zeros(1, 3)])
+    generated, copied = mechanism(LOGITS.expand(2, -1), scores, GATE.expand(2))
+    words, places = BY_HAND["switch"]
+    assert_close(generated, torch.tensor([words, words]))
+    assert_close(copied, torch.tensor([places, [3 / 4 * weight / sum(second_step) for weight in second_step]]))
+
+
+def test_a_shut_gate_blocks_no_place():
+    inputs = LOGITS.expand(2, -1), SCORES.expand(2, -1), -GATE.expand(2)
+    assert_close(mechanisms.blocking(*inputs), mechanisms.switch(*inputs))
+
+
+def test_a_list_counts_only_if_every_number_is_right():
+    def wrong_at_the_eighth_number(example, written):
+        P = torch.eye(tiny.tokenizer().n_vocab)[example.sentence]
+        numbers = [t for t, is_matched in enumerate(example.matched) if is_matched]
+        P[numbers[7:8]] = 0
+        return P, None
+
+    lengths = [len(table["pages"].split()) for table, _ in mechanisms.lists("test", 30, 6, 9)]
+    under_eight = sum(length < 8 for length in lengths) / 30
+    assert 0 < under_eight < 1
+    assert mechanisms.measure_lists(wrong_at_the_eighth_number) == {"short list": 1, "long list": under_eight}
 
 
 @pytest.fixture(scope="module")
