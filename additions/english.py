@@ -83,16 +83,16 @@ def mend_articles(edited: str, original: str) -> str:
     def mend(found: re.Match[str]) -> str:
         if f" {found[0]}{found['word']}" in f" {original}":  # its writer knew the sound
             return found[0]
-        return found["a"] + ("n " if takes_an(found["word"]) else " ")
+        return found["a"] + ("n " if takes_an(edited[found.end() :]) else " ")
 
-    return re.sub(r"\b(?P<a>a|^A)n? (?=(?P<word>\S+))", mend, edited)
+    return re.sub(r"\b(?P<a>a|^A)n? (?=(?P<word>\w+|\S+))", mend, edited)
 
 
-def takes_an(word: str) -> bool:
-    """Whether the word probably begins with a vowel's sound."""
+def takes_an(text: str) -> bool:
+    """Whether the text probably begins with a vowel's sound."""
     spelled_out = r"[AEFHILMNORSX](?![a-z])"  # "an LED", "an X-ray"
     vowel = r"(?i:(?!eu|u[k.]|u[^aeiou][aeiou]|U(?-i:[A-Z])|one)[aeiou]|8|1[18]\b|hour|hono)"
-    return bool(re.match(f"{spelled_out}|{vowel}", word))
+    return bool(re.match(f"{spelled_out}|{vowel}", text))
 
 
 def has_wrong_article(sentence: str) -> bool:

@@ -5,6 +5,7 @@ python scripts/contest.py --data DIR --mechanisms mine.py    # your own variant 
 
 Every mechanism trains until its validation loss stops falling. Its weights are then decoded twice, with and
 without examples/variants/blocking.py. The sentences wait in runs/contest, so it can be stopped and started again.
+scripts/sight.py asks the like question of GPT-2.
 """
 
 import argparse
@@ -71,6 +72,7 @@ class Task:
         gpt2, tokenizer = gpt2_loader.load(args.gpt2)
         self.run: Run = systems.new_run(settings_of("switch", 0, args), pairs, gpt2, tokenizer)  # for its text
         self.data = data
+        self.switches: dict[int, CopyModel] = {}  # the paper's switch, trained, by its seed
 
         train = [batches.encode(self.run, *pair) for pair in pairs]
         valid = [batches.encode(self.run, *pair) for pair in data.validation_pairs()[: args.valid_size]]
@@ -129,10 +131,14 @@ def with_example(model: CopyModel, name: str) -> CopyModel:
 def _trained(mechanism: str, settings: Settings, task: Task, args: argparse.Namespace) -> tuple[CopyModel, list[float]]:
     """The model, and its validation losses. Those of "coverage" are of its last phase."""
     if mechanism == "coverage":  # See et al. add their loss only to a model that has been trained without it
-        model = with_example(_trained("switch", settings, task, args)[0], "coverage")
+        if settings.seed not in task.switches:
+            _trained("switch", settings, task, args)
+        model = with_example(task.switches.pop(settings.seed), "coverage")
     else:
         manual_seed(settings.seed)
         model = systems.build(settings, task.gpt2, _variant(mechanism)).to(hardware.choose_device(args.device))
+    if mechanism == "switch":
+        task.switches[settings.seed] = model
     return model, task.fit(model, settings)
 
 

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import torch
 
@@ -24,7 +25,7 @@ from own_tables import check
 from plumbing import hardware
 from plumbing.console import InputError, command, positive, progress
 
-_JUDGE = "facebook/bart-large-mnli"
+DEFAULT = "facebook/bart-large-mnli"
 _MAX_TOKENS = 256
 
 
@@ -34,7 +35,7 @@ def _premise(case: Case) -> str:
 
 
 @torch.no_grad()
-def _verdicts(cases: Sequence[Case], sentences: Sequence[str], judge: str, device: torch.device) -> list[list[float]]:
+def verdicts(cases: Sequence[Case], sentences: Sequence[str], judge: str, device: torch.device) -> list[list[float]]:
     """For each sentence, the probabilities that what is known contradicts it, and entails it."""
     import transformers
 
@@ -51,6 +52,14 @@ def _verdicts(cases: Sequence[Case], sentences: Sequence[str], judge: str, devic
         probabilities.append(verdict[labels].tolist())
         show(len(probabilities))
     return probabilities
+
+
+def shares(probabilities: list[list[float]]) -> scoring.Scores:
+    """From the verdicts to the per cent of sentences."""
+    return {
+        "not_entailed": 100 * fmean(entailment < 0.5 for _, entailment in probabilities),
+        "contradicted": 100 * fmean(contradiction > 0.5 for contradiction, _ in probabilities),
+    }
 
 
 def _cases(source: Source, args: argparse.Namespace) -> list[Case]:
@@ -71,7 +80,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--test-size", type=positive, default=200, metavar="N", help="judge at most N (200)")
     parser.add_argument("--skip", type=positive, default=0, metavar="N", help="leave out the first N tables")
     parser.add_argument("--caution", type=float, metavar="C", help="decode with this in place of the run's")
-    parser.add_argument("--judge", default=_JUDGE, metavar="DIR", help=f"a folder or a huggingface.co name ({_JUDGE})")
+    parser.add_argument(
+        "--judge", default=DEFAULT, metavar="DIR", help=f"a folder or a huggingface.co name ({DEFAULT})"
+    )
     parser.add_argument("--device", default="auto")
     parser.add_argument("--each", action="store_true", help="also list each sentence, its check and both probabilities")
     args = parser.parse_args(argv)
@@ -84,16 +95,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         reviews = check.review(run, tables, decoding.write(run, tables))
         sentences = [review.sentence for review in reviews]
         cases = scoring.normalised(run, cases)
-        verdicts = _verdicts(cases, sentences, args.judge, device)
-        result: scoring.Scores = {
-            "not_entailed": 100 * sum(entailment < 0.5 for _, entailment in verdicts) / len(cases),
-            "contradicted": 100 * sum(contradiction > 0.5 for contradiction, _ in verdicts) / len(cases),
-            "split": args.split,
-        }
+        probabilities = verdicts(cases, sentences, args.judge, device)
+        result = shares(probabilities) | {"split": args.split}
         result |= scoring.overlap(sentences, [case.references for case in cases])
         result |= facts.count(cases, [[sentence] for sentence in sentences], run.normaliser.free)
         if args.each:
-            result["each"] = [[*review, *verdict] for review, verdict in zip(reviews, verdicts, strict=True)]
+            result["each"] = [[*review, *verdict] for review, verdict in zip(reviews, probabilities, strict=True)]
         print(json.dumps(result))
 
 

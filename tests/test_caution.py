@@ -37,7 +37,7 @@ PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
 NAMES = "Al Bo Cy Di Ed Fay Gus Hal Ivy Jo Kit Lu".split()
 TABLE = {"name": "Ann Lee", "title": "Ann Lee", "home": "Italy", "club": "Persipura", "goals": "12", "bats": "left"}
 STATISTICS = CorpusStatistics(
-    {"name": 0.9, "home": 0.15, "goals": 0.01, "bats": 0.02}, {}, {"bats:": ["baseball"]}, ["known", "better"]
+    {"name": 0.9, "home": 0.15, "goals": 0.01, "bats": 0.02}, {"bats:": ["baseball"]}, ["known", "better"]
 )
 
 

@@ -14,7 +14,7 @@ from baselines import pivot
 from data import Pair, collate, encode
 from experiment import batches, checkpoint, corpus, decoding, practice, published
 from experiment.corpus import Case
-from experiment.run import cells
+from own_tables import pair_files
 
 PAINTERS = [
     Pair({"who": "Al Ray", "year": "1901", "city": "Rome", "id": "x7"}, "Al Ray, born 1901, is an Italian from Rome."),
@@ -67,8 +67,8 @@ def test_only_pivots_pseudo_pairs_lose_cells_and_gain_strays(model, noisy, monke
     run, pairs = tiny.untrained(model, shots=30)
     sentences = [sentence for _, sentence in corpus.from_practice("humans").train[100:200]]
     stray = nameless = 0
-    for example in sum(batches.first_stage(run, pairs, sentences), []):
-        table, text = cells(example, run.tokenizer), decoding.text(run, example.sentence[:-1])
+    for example in sum(batches.of_unpaired(run, pairs, sentences)[0], []):
+        table, text = example.cells, decoding.text(run, example.sentence[:-1])
         stray += any(word not in text for word in " ".join(table.values()).replace(",", "").split())
         nameless += "name" not in table
     assert (stray >= 5, nameless >= 5) == (noisy, noisy)
@@ -89,7 +89,9 @@ def test_the_tagger_does_not_read_padding(random_run):
 
 def test_stage_2_reads_the_facts_that_stage_1_has_learned_to_choose(tmp_path):
     run, pairs = tiny.untrained("pivot", shots=16, epochs=1)
-    train.fit(run, [Pair(table, f"{table['name']} , {table.get('birth date')} .") for table, _ in pairs])
+    train.fit(
+        run, [Pair(table, f"{table['name']} , {table.get('birth date')} .") for table, _ in pairs], ["al , 1990 ."]
+    )
     checkpoint.save(run, tmp_path / "run")
     opened = checkpoint.load(tmp_path / "run")
     for table, _ in corpus.from_practice("humans").test[:10]:
@@ -112,20 +114,20 @@ def test_unpaired_sentences_teach_what_few_pairs_cannot():
 def test_unpaired_sentences_are_put_in_the_style_of_the_pairs():
     run, pairs = tiny.untrained(shots=16)
     typed, styled = "Al Bo (born 3 May 1990) is a poet.", "al bo ( born 3 may 1990 ) is a poet ."
-    ((first, second),) = batches.first_stage(run, pairs, [typed, styled])
+    ((first, second),) = batches.of_unpaired(run, pairs, [typed, styled])[0]
     assert first == second and decoding.text(run, first.sentence[:-1]) == styled
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_of_sentences_as_people_save_it(encoding):
     Path("s.txt").write_bytes("\ne\u0301  one . \r\n  \rb\u00a0two .\n\n".encode(encoding))
-    assert corpus.read_unpaired("s.txt", []) == ["é one .", "b two ."]
+    assert pair_files.read_unpaired("s.txt", corpus.Corpus("pairs", "", "", [], [], []), "") == ["é one .", "b two ."]
 
 
 def test_the_sentences_of_the_test_split_are_left_out_with_a_count(capsys):
     Path("s.txt").write_text("al ( 1900 ) is a poet .\nAl (1900) is a poet.\nal is a poet .\n")
     test = [Case({"name": "al"}, ["another", "al -lrb- 1900 -rrb- is a poet ."])]
-    assert corpus.read_unpaired("s.txt", test) == ["al is a poet ."]
+    assert pair_files.read_unpaired("s.txt", corpus.Corpus("pairs", "", "", [], [], test), "") == ["al is a poet ."]
     assert "s.txt: left out 2 of 3 sentences" in capsys.readouterr().err
 
 
@@ -134,13 +136,13 @@ def test_the_command_trains_on_pseudo_pairs_and_then_on_the_pairs(model, tiny_fo
     data = corpus.find("humans", data_folder)
     (tested,) = data.test[0].references
     Path("s.txt").write_text("\n".join([tested, "al is a poet .", "bo is a vet .", "cy is a cook ."]))
-    stages, steps = [], train.steps
+    stages, loop = [], train.train
 
-    def watched(model, batches, settings):
-        stages.append({tiny.tokenizer().decode(each.sentence).lower().split()[0] for each in sum(batches, [])})
-        return steps(model, batches, settings)
+    def watched(model, epochs, *others):
+        stages.append({tiny.tokenizer().decode(each.sentence).lower().split()[0] for each in sum(epochs[0], [])})
+        return loop(model, epochs, *others)
 
-    monkeypatch.setattr(train, "steps", watched)
+    monkeypatch.setattr(train, "train", watched)
     flags = f"--data {data_folder} --gpt2 {tiny_folder} --shots 5 --epochs 1 --test-size 1 --out run --model {model}"
     train.main([*flags.split(), "--unpaired", "s.txt", "--pseudo-pairs", "2"])
     assert stages == [{"al", "bo"}, {sentence.split()[0] for _, sentence in data.train[:5]}]

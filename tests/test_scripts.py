@@ -8,8 +8,13 @@ from pathlib import Path
 import pytest
 
 import benchmark
+import bleu
+import contest
 import evaluate
+import judge
+import ladder
 import reproduce
+import sight
 import tiny
 import train
 from experiment import batches, checkpoint, corpus, decoding, practice, recipes, systems
@@ -74,6 +79,50 @@ def test_the_default_recipe_is_recorded_again_in_a_new_format(record, recipe, ex
 
 def test_the_grid_never_records_practice_data(refused):
     assert "cannot be reached" in refused(reproduce.main, "--domains", "books", "--results", "r.jsonl")
+
+
+def test_the_ladder_climbs_from_the_paper_to_the_default(tiny_folder, data_folder, monkeypatch):
+    monkeypatch.setitem(recipes.RECIPES, "paper", replace(recipes.PAPER, epochs=1, hidden=8))
+    monkeypatch.setattr(judge, "verdicts", lambda cases, *_: [[0.0, 0.9], [0.0, 0.1]])
+    monkeypatch.setattr(decoding, "describe", lambda run, tables: seen.append(run.settings) or ["a"] * len(tables))
+    seen, flags = [], f"--data {data_folder} --gpt2 {tiny_folder} --shots 2 --valid-size 2 --results r.jsonl".split()
+    ladder.main(flags)
+    ladder.main(flags)  # which finds nothing left to do
+    assert len(set(seen)) == len(seen) == 8 and len([*Path("runs").iterdir()]) == 6  # two rungs only decode
+    assert seen[0] == recipes.choose(recipe="paper", shots=2)
+    assert seen[-1] == replace(recipes.choose(shots=2, layers=1), recipe="paper")
+    assert [each["not_entailed"] for each in reproduce.read_records(Path("r.jsonl"))] == [50] * 8
+
+
+def test_the_four_cases_of_sight(tiny_folder, data_folder):
+    sight.main(f"--data {data_folder} --gpt2 {tiny_folder} --shots 2 --test-size 1 --results r.jsonl".split())
+    assert len({(each["sight"], each["pointer"]) for each in reproduce.read_records(Path("r.jsonl"))}) == 4
+    assert {path.parent.name for path in Path("runs").glob("*/variant.py")} == {"blind-pointer-2", "blind-alone-2"}
+    assert checkpoint.read("runs/sighted-alone-2").settings.model == "gpt2"
+
+
+def test_the_contest_records_each_mechanism_with_and_without_blocking(tiny_folder, data_folder, monkeypatch):
+    flags = f"--data {data_folder} --gpt2 {tiny_folder} --shots 4 --epochs 2 --test-size 2 --results r.jsonl"
+    flags += " --seeds 0 1 --mechanisms coverage no_switch"
+    contest.main(flags.split())
+    records = reproduce.read_records(Path("r.jsonl"))
+    cases = [("switch", False), ("switch", True), ("coverage", False), ("coverage", True), ("no_switch", False)]
+    assert [(each["mechanism"], each["blocking"]) for each in records] == cases
+    assert all([seed["seed"] for seed in each["seeds"]] == [0, 1] for each in records)
+    monkeypatch.delattr(train, "train")
+    contest.main(flags.split())
+    assert reproduce.read_records(Path("r.jsonl")) == records
+
+
+def test_seeds_are_pooled_by_their_mean_on_the_same_redrawn_tables():
+    gold = [sentence for _, sentence in practice.pairs("humans", "test", 40)]
+    short, references = [" ".join(sentence.split()[:-3]) for sentence in gold], [[sentence] for sentence in gold]
+    assert contest.pooled_difference([gold, short], [short, gold], references) == {"difference": 0, "interval": [0, 0]}
+    whole = bleu.compare(gold, short, references)
+    half = contest.pooled_difference([gold, short], [short, short], references)
+    assert [2 * x for x in (half["difference"], *half["interval"])] == pytest.approx(
+        [whole.difference, *whole.interval]
+    )
 
 
 def made_up(model="switch-gpt2", **changes):
@@ -141,7 +190,7 @@ def test_the_pages_show_the_records(page):
 
 def test_the_benchmark_by_hand_with_a_scripted_clock(tiny_folder, data_folder, capsys, monkeypatch):
     transformers = pytest.importorskip("transformers")
-    seconds, written = cycle([2, 2, 2, 3, 3, 3]), []  # a round has three training steps of each
+    seconds, written = cycle([2, 3]), []
 
     def timed(work, device):
         work()
@@ -156,7 +205,7 @@ def test_the_benchmark_by_hand_with_a_scripted_clock(tiny_folder, data_folder, c
     flags = "--against transformers_matched --rounds 1 --steps 3 --tables 2"
     benchmark.main(f"--data {data_folder} --gpt2 {tiny_folder} {flags}".split())
     report = " ".join(capsys.readouterr().out.split())
-    assert "trained, each second ours 2.00 transformers_matched 1.33 ours is 1.5 times" in report  # 12 examples
+    assert "trained, each second ours 6.00 transformers_matched 4.00 ours is 1.5 times" in report  # 12 examples
     assert "with beams, each second ours 1.00 transformers_matched 0.67 ours is 1.5 times" in report
     greedy, theirs, searched, _ = written
     assert [len(ids) for ids in greedy + searched] == [32] * 4
@@ -167,11 +216,11 @@ def test_the_benchmark_by_hand_with_a_scripted_clock(tiny_folder, data_folder, c
     assert theirs[-1, :-32].tolist() == longest  # it read our tokens, and wrote as many
 
 
-def test_the_benchmark_counts_calls_operations_and_waits(data_folder, capsys):
+def test_the_benchmark_counts_calls_and_operations(data_folder, capsys):
     checkpoint.save(tiny.untrained(shots=4, batch_size=1, window=2)[0], "run")
     benchmark.main(f"--data {data_folder} --counts run --tables 1".split())
     result = json.loads(capsys.readouterr().out)
-    assert result["waits_a_step"] == 1 / 20 and 100 < result["operations_a_step"] < 1000 < result["calls_a_table"]
+    assert 100 < result["operations_a_step"] < 1000 < result["calls_a_table"]
 
 
 @pytest.mark.parametrize(("shots", "first"), [(50, 200), (300, 300)])

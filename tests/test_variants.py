@@ -14,6 +14,7 @@ from experiment import batches, checkpoint, systems, variants
 
 FOLDER = Path(__file__).parent.parent / "examples" / "variants"
 NAMES = "copynet", "sentinel", "coverage", "no_fields"
+RELEASED = sorted(Path(__file__).parent.glob("fixtures/variants-4/*.py"))  # as format 4 had them. Its runs need them
 pytestmark = pytest.mark.parametrize("generator", ["switch-lstm", "switch-gpt2"])
 
 
@@ -47,7 +48,10 @@ def test_it_shares_the_probability_as_the_plain_mechanism_does(make, name):
     c = output.attention @ memory.h
     logits, scores = model.generator.logits(s, c), sum(model.attention(s.tanh(), memory))
     logits = logits - logits.mean(-1, keepdim=True)
-    gate = model.sentinel(c, s.tanh(), x) if name == "sentinel" else torch.zeros(s.shape[:2])
+    gate = torch.zeros(s.shape[:2])
+    if name == "sentinel":  # each of the two queries scores its half of the key
+        for W, key in zip([model.attention.W_s, model.attention.W_q], model.sentinel.chunk(2), strict=True):
+            gate = gate + W(s.tanh()).tanh() @ key
     for b, S in enumerate(batch.table_mask.sum(1)):
         P, copied = getattr(mechanisms, name)(logits[b], scores[b, :, :S], gate[b])
         for i in range(S):
@@ -77,7 +81,7 @@ def test_without_fields_the_attention_is_that_of_the_words(make):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_decoding_gives_what_training_sees_even_with_the_hints(make, name, generator):
+def test_decoding_gives_what_training_sees_even_with_the_attention_bias(make, name, generator):
     model, batch = make(name, coverage=True, ask_generator=generator == "switch-gpt2")
     whole, T = model(batch).distribution().exp(), int(batch.target_mask.sum(1).min())
     with torch.no_grad():
@@ -86,9 +90,42 @@ def test_decoding_gives_what_training_sees_even_with_the_hints(make, name, gener
     assert_close(torch.cat(stepped, 1), whole[:, :T], atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_it_trains_and_opens_again(name, generator, tmp_path):
-    path = FOLDER / f"{name}.py"
+@torch.no_grad()
+def test_blocking_equals_a_loop_over_each_beams_own_history(make):
+    """One beam writes the token that it points at, the other the table's first. They change places at every step."""
+    model, batch = make("blocking")
+    B, S = len(batch.table), int(batch.table_mask[0].sum())
+    table, state = batch.table[0].tolist(), model.start(batch, room=20)
+    first = int(model.step(batch.inputs[:, :1], state).attention[0, 0].argmax())
+    state.follow(torch.zeros(B, 2, dtype=torch.long))
+    pointed, blocked = [first, first], [set(), set()]
+    for _ in range(6):
+        written = [table[pointed[0]], table[0]]
+        output = model.step(torch.tensor([written] * B), state)
+        for k in range(2):
+            if table[pointed[k]] == written[k]:
+                blocked[k].add(pointed[k])
+            assert {i for i in range(S) if output.attention[0, k, i] == 0} == blocked[k]
+            pointed[k] = int(output.attention[0, k].argmax())
+        state.follow(torch.tensor([[1, 0]] * B))
+        pointed, blocked = pointed[::-1], blocked[::-1]
+    assert min(map(len, blocked)) >= 3
+
+
+@torch.no_grad()
+def test_a_blind_gpt2_learns_of_the_table_only_through_the_pointer(make, generator):
+    if generator == "switch-lstm":
+        pytest.skip("an LSTM never reads the table as text")
+    for name, differs in ("blind", True), ("blind_no_pointer", False):
+        model, batch = make(name)
+        other = batch._replace(table=batch.table.flip(0), context=batch.context.flip(0))
+        assert_close(model(batch).log_p_vocab, model(other).log_p_vocab)
+        ours, theirs = (model.step(batch.inputs[:, :1], model.start(each, 1)).distribution() for each in (batch, other))
+        assert (not torch.allclose(ours, theirs, atol=1e-4)) == differs
+
+
+@pytest.mark.parametrize("path", [FOLDER / f"{name}.py" for name in NAMES] + RELEASED, ids=lambda path: path.stem)
+def test_it_trains_and_opens_again(path, generator, tmp_path):
     run, pairs = tiny.untrained(generator, shots=16, variant=variants.read(path), epochs=3)
     losses = train.fit(run, pairs)["words"]
     assert losses[-1] < losses[0] - 1 and len(path.read_text(encoding="utf-8").splitlines()) < 50
