@@ -43,9 +43,18 @@ def tokenize(text: str, script: str = "mteval-v13a") -> list[str]:
     return re.sub("([0-9])-", r"\1 - ", text).split()
 
 
+def as_string(text: str) -> str:
+    """Other libraries take lists of tokens. These metrics split the text themselves, as their scripts do."""
+    if not isinstance(text, str):
+        raise ValueError(f"a text must be a string, not {type(text).__name__}. Join tokens with ' '.join(tokens)")
+    return text
+
+
 def given(references: Sequence[str]) -> list[str]:
-    """An empty reference is none: as the shortest, it would end the brevity penalty. One string is no list of them."""
-    return [] if isinstance(references, str) else [text for text in references if text and text.strip()]
+    """The references that are not empty. As the shortest, an empty one would end the brevity penalty."""
+    if isinstance(references, str):  # one string is no list of them
+        return []
+    return [text for text in references if text and as_string(text).strip()]
 
 
 def ngrams(words: Sequence[str], n: int) -> Counter[tuple[str, ...]]:
@@ -89,11 +98,11 @@ def _counts(hypotheses: Sequence[str], references: Sequence[Sequence[str]], scri
     if wrong_shape or len(hypotheses) != len(references):
         raise ValueError(
             f"got {len(hypotheses)} hypotheses and {len(references)} entries of references; expected a list "
-            "of references for each hypothesis, as in ['hyp 1', 'hyp 2'] and [['ref 1a', 'ref 1b'], ['ref 2a']]"
+            "of strings for each hypothesis, as in ['hyp 1', 'hyp 2'] and [['ref 1a', 'ref 1b'], ['ref 2a']]"
         )
     rows = []
     for hypothesis, texts in zip(hypotheses, references, strict=True):
-        words, refs = tokenize(hypothesis, script), [tokenize(text, script) for text in given(texts)]
+        words, refs = tokenize(as_string(hypothesis), script), [tokenize(text, script) for text in given(texts)]
         _, closest = min((abs(len(ref) - len(words)), len(ref)) for ref in refs)
         matches = [clipped_matches(words, refs, n) for n in range(1, 5)]
         rows.append([*matches, *(max(len(words) - n, 0) for n in range(4)), closest])

@@ -13,7 +13,7 @@ from pathlib import Path
 from experiment import checkpoint, comparing, corpus, decoding, scoring
 from experiment.corpus import Corpus
 from experiment.run import Run
-from own_tables import describing, pair_files, sentence_files
+from own_tables import columns, describing, pair_files, sentence_files
 from plumbing import console, hardware
 from plumbing.console import note, positive
 
@@ -51,8 +51,9 @@ def parse_flags(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("give either RUN, or both --hypotheses and --references")
     if args.hypotheses and (args.data or args.pairs):
         parser.error("--data and --pairs go with RUN, not with --hypotheses")
-    if args.text_column and not args.pairs:
-        parser.error("--text-column goes with --pairs")
+    for flag in "text_column", "ignore", "keep":
+        if vars(args)[flag] and not args.pairs:
+            parser.error(f"--{flag.replace('_', '-')} goes with --pairs")
     return args
 
 
@@ -102,7 +103,10 @@ def _sentences(folder: str, data: Corpus, cases: list[corpus.Case], args: argpar
     run = checkpoint.load(folder, device, args.variant, compared=bool(args.against))
     tables = [case.table for case in cases]
     if data.kind == "pairs":
-        tables = describing.to_score(run, tables)
+        # In a comparison, the file was read as the first run reads it.
+        ignored = columns.other_than(run.source.ignored, args.keep)
+        tables = [columns.without(table, ignored) for table in tables]
+        describing.warn_of_unseen(run, tables)
     sentences = decoding.describe(run, tables)
     comparing.warn_if_changed(folder, saved, sentences if is_test else comparing.sample(run, data, saved))
     return sentences

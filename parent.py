@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from bleu import given, ngrams
+from bleu import as_string, given, ngrams
 
 _Words = list[str]
 _FLOOR = 1e-5  # stands in for a zero, which would wipe out a geometric mean
@@ -39,8 +39,9 @@ def parent(
         raise ValueError(f"weight is {weight}, and must be from 0 to 1")
     best = []
     for hypothesis, texts, table in zip(hypotheses, references, tables, strict=True):
-        values = [value.lower().split() for value in table.values() if value.strip()]
-        scores = [_score(hypothesis.lower().split(), text.lower().split(), values, weight) for text in given(texts)]
+        values = [value.lower().split() for value in table.values() if as_string(value).strip()]
+        said = as_string(hypothesis).lower().split()
+        scores = [_score(said, text.lower().split(), values, weight) for text in given(texts)]
         best.append(max(scores, key=lambda score: score.f))
     return Parent(*(100 * fmean(column) for column in zip(*best, strict=True)))
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bleu import given, ngrams
+from bleu import as_string, given, ngrams
 
 
 class Rouge(NamedTuple):
@@ -25,7 +25,7 @@ def rouge_n(hypothesis: str, references: Sequence[str], n: int) -> Rouge:
     """Score one sentence. Several references pool their counts. A corpus scores the mean of F."""
     if not given(references):
         raise ValueError("expected a list of references, as in rouge_n('hyp', ['ref a', 'ref b'], 4)")
-    ours = ngrams(_tokenize(hypothesis), n)
+    ours = ngrams(_tokenize(as_string(hypothesis)), n)
     theirs = [ngrams(_tokenize(reference), n) for reference in given(references)]
     matches = sum((ours & reference).total() for reference in theirs)
     if not matches:

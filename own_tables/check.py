@@ -1,11 +1,10 @@
-"""Why a sentence is doubtful. docs/recipe.md lists the reasons.
+"""Why a sentence is doubtful. docs/own-tables.md lists the reasons.
 
 Tables and sentences here are as the model reads them: see normalisation.py.
 """
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,7 +18,11 @@ from experiment.decoding import Sentence
 from experiment.run import Run
 from plumbing import hardware
 
+EMPTY_ROW = "the row is empty"
 UNSURE = 0.09  # the probability of a token. A comma or an "in" is often one of several ways to go on, and may have less
+_LEFT_HANGING = r"\b(an?|the|and|of|for|with|from|by)\W*$"
+# "brand name" and "category name" are the names of other things.
+_NAME_OF_THE_SUBJECT = r"(full|birth|real|native|other|nick|player|product|article|english|original)? ?(name|title)s?"
 
 
 class Reviewed(NamedTuple):
@@ -27,88 +30,90 @@ class Reviewed(NamedTuple):
     check: str  # why it is doubtful, or ""
 
 
-def review(run: Run, tables: Sequence[Table], written: Sequence[Sentence]) -> list[Reviewed]:
+def review(run: Run, tables: list[Table], written: list[Sentence]) -> list[Reviewed]:
     """The run's own sentences, each with its `doubts`, and with what only its writer could doubt."""
+    swappable = {", ".join(pair): _swappable(run, tables, written, *pair) for pair in run.statistics.alike}
     reviewed = []
-    for table, sentence, swaps in zip(tables, written, _swaps(run, tables, written), strict=True):
-        found = doubts(run, table, sentence.text)
-        if run.network:
-            found += _improbable(run, table, sentence.ids) + swaps
-        reviewed.append(Reviewed(sentence.text, "; ".join(found)))
+    for i, (text, ids) in enumerate(written):
+        found = doubts(run, tables[i], text)
+        if ids:  # a template has none
+            found += unsure(run.tokenizer.decode_tokens_bytes(ids), _probabilities(run, tables[i], ids))
+            found += [f"could be swapped: {names}" for names in swappable if i in swappable[names]]
+        check = "; ".join(found)
+        reviewed.append(Reviewed(text, check.lower() if run.normaliser.lower else check))
     return reviewed
 
 
 def doubts(run: Run, table: Table, sentence: str) -> list[str]:
     """Why a sentence is doubtful, whoever wrote it."""
+    if not table:
+        return [EMPTY_ROW]
     if not sentence:
         return ["no sentence"]
     found = [f"{reason}: {word}" for word, reason in decoding.unsupported_words(run, table, sentence).items()]
     cells, said = run.normaliser.whole.for_model(table, sentence, run.tokenizer)
     found += Constraints(cells, run.normaliser.free, run.tokenizer).broken_by(said)
-    found += of_form(cells, said)
+    found += _faults_of_form(cells, said)
     if run.network and batches.encode(run, table).cut:
         found.append("table cut")
     return list(dict.fromkeys(found))
 
 
-def _improbable(run: Run, table: Table, ids: list[int]) -> list[str]:
-    ids = [*ids, run.tokenizer.eot_token]
+def _probabilities(run: Run, table: Table, ids: list[int]) -> list[float]:
+    """P(w_t) for each token of a sentence."""
     example = batches.encode(run, table)._replace(sentence=ids, alignment=[-1] * len(ids))
     batch = collate([example]).to(run.device)
     with torch.no_grad(), hardware.mixed_precision(run.device):
         log_p = run.model.eval()(batch).log_p(batch.targets[..., None])  # (1, T, 1)
-    found = unsure(run.tokenizer.decode_tokens_bytes(ids), log_p.exp().flatten().tolist())
-    return [doubt.lower() if run.normaliser.lower else doubt for doubt in found]
+    return log_p.exp().flatten().tolist()
 
 
-def _swaps(run: Run, tables: Sequence[Table], written: Sequence[Sentence]) -> list[list[str]]:
-    """For each table, the like cells that the model does not tell apart: exchanged, they give the same sentence."""
-    found: list[list[str]] = [[] for _ in tables]
-    for a, b in run.statistics.alike:
-        swapped = {}
-        for i, table in enumerate(map(run.normaliser.table, tables)):
-            said = set(terms.texts(written[i].text))
-            if a in table and b in table and said.intersection(terms.texts(f"{table[a]}; {table[b]}")):
-                swapped[i] = table | {a: table[b], b: table[a]}
-        for i, sentence in zip(swapped, decoding.write(run, list(swapped.values())), strict=True):
-            if sentence == written[i]:
-                found[i].append(f"could be swapped: {a}, {b}")
-    return found
+def _swappable(run: Run, tables: list[Table], written: list[Sentence], first: str, second: str) -> list[int]:
+    """The tables in which the model does not tell two like cells apart: exchanged, they give the same sentence."""
+    swapped = {}
+    for i, table in enumerate(map(run.normaliser.table, tables)):
+        if first in table and second in table:
+            words = set(terms.texts(f"{table[first]}; {table[second]}"))
+            if words.intersection(terms.texts(written[i].text)):
+                swapped[i] = table | {first: table[second], second: table[first]}
+    again = decoding.write(run, list(swapped.values()))
+    return [i for i, sentence in zip(swapped, again, strict=True) if sentence == written[i]]
 
 
-def of_form(table: Table, sentence: str) -> list[str]:
-    """What is wrong with a sentence that may keep every rule, and guess no word."""
+def _faults_of_form(table: Table, sentence: str) -> list[str]:
+    """What is wrong with a sentence that may keep every constraint, and have no unsupported word."""
     doubts = []
     if not _names_its_subject(table, sentence):
         doubts.append("name missing")
-    if re.search(r"\b(an?|the|and|of|for|with|from|by)\W*$", sentence) or sentence.count("(") > sentence.count(")"):
+    if re.search(_LEFT_HANGING, sentence) or sentence.count("(") > sentence.count(")"):
         doubts.append("may be unfinished")
     if english.has_wrong_article(sentence):
         doubts.append("wrong article")
-    unheld = set(pairwise(terms.texts(sentence))) - set(pairwise(terms.texts(" ".join(table.values()))))
-    if any(a.isalpha() and a != b and english.related(a, [b]) for a, b in unheld):  # "a fencing fencer"
+    new_bigrams = set(pairwise(terms.texts(sentence))) - set(pairwise(terms.texts(" ".join(table.values()))))
+    if any(a.isalpha() and a != b and english.related(a, [b]) for a, b in new_bigrams):  # "a fencing fencer"
         doubts.append("repeats itself")
     return doubts
 
 
 def _names_its_subject(table: Table, sentence: str) -> bool:
-    """In full, as one of the table's names does: the full name "James Bannister" will do for "Jimmy Bannister"."""
-    name = terms.texts(terms.subject(table))
-    subject = {word for word in name if word[0].isalpha()} or set(name)
-    others = [terms.texts(value) for attribute, value in table.items() if re.search("name|title", attribute)]
-    cells = map(Counter, [name, *others])
-    names = [cell for cell in cells if subject.intersection(cell) and (len(cell) > 1 or len(subject) == 1)]
-    return not subject or any(cell <= Counter(terms.texts(sentence)) for cell in names)
+    """Whether it has every word of one of the table's names. The full name "James Day" will do for "Jim Day"."""
+    subject = Counter(terms.texts(terms.subject(table)))
+    names = [subject]
+    for attribute, value in table.items():
+        other = Counter(terms.texts(value))
+        is_another_name = re.fullmatch(_NAME_OF_THE_SUBJECT, attribute) and any(map(str.isalpha, other & subject))
+        if is_another_name and len(other) > 1:  # a surname alone is not enough
+            names.append(other)
+    return any(name <= Counter(terms.texts(sentence)) for name in names)
 
 
-def unsure(tokens: Sequence[bytes], probabilities: Sequence[float]) -> list[str]:
-    """The words to which the model gave little probability. The last token is the end."""
-    words = []
-    for t, probability in enumerate(probabilities[:-1]):
-        begun = b"".join(tokens[: t + 1]).split(b" ")[-1]
-        rest = b"".join(tokens[t + 1 : -1]).split(b" ")[0]
-        word = (begun + rest).decode(errors="replace")
+def unsure(tokens: list[bytes], probabilities: list[float]) -> list[str]:
+    """The words to which the model gave little probability."""
+    words = b"".join(tokens).decode(errors="replace").split(" ")
+    found = []
+    for t, probability in enumerate(probabilities):
+        word = words[b"".join(tokens[: t + 1]).count(b" ")]
         is_content = re.search(r"\w", tokens[t].decode(errors="ignore")) and word not in english.FUNCTION_WORDS
-        if probability < (UNSURE if is_content else UNSURE / 3):
-            words.append(word.strip(".,;()") or word)
-    return [f"unsure of: {word}" for word in dict.fromkeys(words) if word]
+        if word and probability < (UNSURE if is_content else UNSURE / 3):
+            found.append(f"unsure of: {word.strip('.,;()') or word}")
+    return list(dict.fromkeys(found))

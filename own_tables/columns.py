@@ -1,16 +1,22 @@
-"""Which columns of a user's file hold the sentences, which the facts, and which neither."""
+"""Which columns of a user's file are facts.
+
+The choice is held in a `Source`: `text_column` has the sentences, `ignored` is left out, and `kept` is surely facts.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
-from shlex import quote
+from collections.abc import Iterable
+from dataclasses import replace
+from difflib import get_close_matches
 
-from own_tables.records import warn
-from own_tables.rows import Row, Table
+from data import Table
+from experiment.corpus import Source
+from experiment.run import Run
+from own_tables.records import Input
 from plumbing.console import InputError, note
 from plumbing.files import attribute_name
 
-Paired = tuple[Row, Table, list[str]]  # a row, its facts and its sentences
+SHEETS = "csv", "markdown", "frame"  # the formats that have one header for all their rows
+_ADDED_BY_SHEET = r"(sentence|check)( \d+)?"  # see sheet.py
 
 
 def key(name: str) -> str:
@@ -18,74 +24,68 @@ def key(name: str) -> str:
     return attribute_name(name).replace(" ", "")
 
 
-def without(table: Table, names: Collection[str]) -> Table:
-    keys = set(map(key, names))
-    return {name: value for name, value in table.items() if key(name) not in keys}
+def other_than(names: Iterable[str], excluded: Iterable[str]) -> list[str]:
+    keys = set(map(key, excluded))
+    return [name for name in names if key(name) not in keys]
 
 
-def pair(rows: list[Row], text: str, ignored: list[str], kept: list[str], file: str) -> tuple[list[Paired], list[str]]:
-    """The rows that have facts and sentences, and the columns that are left out. `text` names that of the sentences."""
-    names = list(dict.fromkeys(name for row in rows for name in row.facts))
-    column = next((name for name in names if key(name) == key(text)), "")
-    if not column:
-        raise InputError(f"{file}: no column {text!r} holds sentences. Give --text-column one of: {', '.join(names)}")
-    paired = [(row, without(row.table, [column, *ignored]), row.facts.get(column, [])) for row in rows if row.facts]
-    for row, _, sentences in paired:
-        if re.fullmatch(r"""[\[{]+ ?['"].*['")] ?[\]}]+""", " ".join(sentences)):
-            raise InputError(f"{row.place}: {column!r} holds a list written as text. Give each sentence its own row")
-    check = column.replace("sentence", "check")  # in a sheet of ours, it stands beside the sentences
-    checks = [check] if check != column and check in names and key(check) not in map(key, kept) else []
-    if copies := _copies(paired) + checks:
-        note(f"{file}: these repeat or check the sentences of {column!r}, and are no facts: {', '.join(copies)}")
-        paired = [(row, without(table, copies), sentences) for row, table, sentences in paired]
-    ask_of_sentences([(table, " ".join(sentences)) for _, table, sentences in paired], kept, file)
-    whole = [(row, table, sentences) for row, table, sentences in paired if table and sentences]
-    if not whole:
-        raise InputError(f"{file}: every row has only a sentence in {column!r}, or only facts")
-    lacking = [row.place for row, table, sentences in paired if not (table and sentences)]
-    warn(lacking, "a row without a sentence, or without facts, is left out")
-    return whole, [*map(attribute_name, ignored), *copies]
+def without(table: Table, names: Iterable[str]) -> Table:
+    return {name: table[name] for name in other_than(table, names)}
 
 
-def _copies(paired: list[Paired]) -> list[str]:
-    """Columns that hold the gold sentence. The model would copy it, and score well for that."""
-    filled = Counter(name for _, table, sentences in paired if sentences for name in table)
-    places: dict[str, list[str]] = {}
-    for row, table, sentences in paired:
-        golds = [_spaced(sentence) for sentence in sentences]
-        for name, cell in table.items():  # a sentence of a word or two may be in a cell by chance
-            if cell in sentences or any(len(gold.split()) > 2 and gold in _spaced(cell) for gold in golds):
-                places.setdefault(name, []).append(row.place)
-    for name, found in places.items():
-        if len(found) < filled[name]:  # its other cells may be facts, which only the user may give up
-            raise InputError(f"{found[0]}: {name!r} repeats the sentence. Mend the row, or give --ignore {quote(name)}")
-    return list(places)
+def headers(given: Input) -> list[str]:
+    found = dict.fromkeys(header for _, cells in given.records for cell in cells for header in cell.path)
+    return list(filter(None, found))
 
 
-def ask_of_sentences(examples: Sequence[tuple[Table, str]], kept: Collection[str], file: str) -> None:
-    """Stop at columns that tell of their row in a tenth of the rows. Each table comes with its sentence, if any."""
-    sample = examples[:: 1 + len(examples) // 500]
-    times = Counter(name for table, gold in sample for name in without(table, kept) if retells(name, table, gold))
-    if doubtful := [name for name in times if times[name] >= len(sample) / 10]:
-        choices = ", and ".join(f"--keep {quote(name)} or --ignore {quote(name)}" for name in doubtful)
-        raise InputError(f"{file}: {' and '.join(doubtful)} may be a fact or a second sentence. Give {choices}")
+def choose(given: Input, flags: Source, run: Run | None = None) -> Source:
+    """The user's flags, completed by what the run, if there is one yet, remembers of its training. The flags win."""
+    present = headers(given)
+    text_column, known, no_facts = flags.text_column, [], []
+    if run:
+        text_column = text_column or run.source.text_column
+        known = other_than(run.normaliser.attributes + run.source.kept, run.source.ignored)
+        no_facts = [run.source.text_column, *run.source.ignored, "text", "sentence"]
+    if not other_than(["sentence", "check"], present):  # a sheet that generate.py wrote
+        no_facts += [header for header in present if re.fullmatch(_ADDED_BY_SHEET, header)]
+
+    # A record may leave out its empty cells, so there the run's own columns count as present.
+    nameable = present if given.format in SHEETS else present + known
+    for name in other_than(flags.ignored + flags.kept, nameable):
+        raise InputError(f"{given.name}: has no column {name!r} to ignore or keep. It has: {', '.join(present)[:400]}")
+    for name in flags.kept:
+        if key(name) in map(key, [text_column, *flags.ignored]):
+            raise InputError(
+                f"{given.name}: {name!r} cannot be kept as a fact, as it is ignored or holds the sentences"
+            )
+
+    kept = flags.kept + known
+    facts = other_than(present, other_than(no_facts, [*kept, flags.text_column]))
+    if left_out := other_than(present, facts):
+        note(f"{given.name}: these columns are not read as facts: {', '.join(left_out)}")
+    return replace(
+        flags, text_column=text_column, ignored=list(map(attribute_name, flags.ignored + left_out)), kept=kept
+    )
 
 
-def retells(name: str, table: Table, gold: str = "") -> bool:
-    """Whether a cell has most of the gold sentence's words, or two of the three signs of a sentence about its row."""
-    words, gold_words = _words(table[name]), _words(gold)
-    if len(words) < 3 or name.endswith(("name", "title")):
-        return False
-    is_named = bool(re.search(r"\b(text|sentence|ref|reference|target|summary|description)s? ?\d*$", name))
-    is_ended = table[name].rstrip("'\"”)]} ").endswith((".", "!", "?"))  # it may be a list written as text
-    quotes = any(set() < _words(value) < words for value in table.values())
-    return is_named + is_ended + quotes >= 2 or len(words & gold_words) > 0.8 * len(gold_words) > 2
+def refuse_unseen(given: Input, tables: list[Table], reading: Source) -> None:
+    """A model has not learned what a new column means: with `EndDate` for `death date`, the dead are still alive.
 
-
-def _spaced(text: str) -> str:
-    """Its words alone, with a space on both sides of each."""
-    return re.sub(r"[\W_]+", " ", f" {text.lower()} ")
-
-
-def _words(text: str) -> set[str]:
-    return set(_spaced(text).split())
+    A column is a header of a sheet, or a key that each of several records has. Any other attribute is only warned of.
+    """
+    records = [cells for _, cells in given.records if cells]
+    if len(records) < 2 and given.format not in SHEETS:
+        return
+    columns = {name for table in tables for name in table}
+    for cells in records:
+        columns &= {attribute_name(cell.header) for cell in cells}
+    unseen = []
+    for header in other_than(headers(given), reading.kept):
+        if attribute_name(header) in columns:
+            closest = get_close_matches(attribute_name(header), reading.kept, cutoff=0)
+            unseen.append(f"{header[:40]!r} (closest: {', '.join(closest)})")
+    if unseen:
+        raise InputError(
+            f"{given.name}: training never saw {', '.join(unseen)}. Rename each such column as the run knows it, "
+            "leave it out with --ignore COLUMN, or have it read anyway with --keep COLUMN (in Python, ignore= or keep=)"
+        )

@@ -4,10 +4,11 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise, zip_longest
+from statistics import median_low
 from typing import Any
 
 from own_tables import formulas
-from own_tables.records import MAX_CELL, Placed, Record, has_name, refuse_repeats, warn
+from own_tables.records import MAX_CELL, Placed, Record, refuse_repeats, warn
 from plumbing.console import InputError
 from plumbing.files import attribute_name
 
@@ -51,8 +52,9 @@ def separator_of(sample: str) -> str:
     def fit(separator: str) -> tuple[bool, float, int, int]:
         top = [row for row in islice(_split(sample, separator, ""), 50) if any(row[1])] or [(1, [""])]
         widths = [len(cells) for _, cells in top[_header_index(top) :]]
-        splits = widths[0] > 1 or sum(width > 1 for width in widths) > len(widths) / 2
-        return splits, widths.count(widths[0]) / len(top), bare.count(separator), widths[0]
+        splits = widths[0] > 1 or median_low(widths) > 1
+        evenness = widths.count(widths[0]) / len(top)
+        return splits, evenness, bare.count(separator), widths[0]
 
     best = max("\t,;|", key=fit)
     return best if fit(best)[0] else _ONE_COLUMN
@@ -68,11 +70,13 @@ def records(every_row: list[Cells], separator: str, name: str) -> list[Placed]:
     (header_line, header), *below = filled[start:]
     warn([f"{name}, line {line}" for line, _ in filled[:start]], "a title above the header is skipped")
     _check_header(header, below[0][1] if below else [], f"{name}, line {header_line}")
-    found, short, attributes = [], [], _attributes(header)
+    found, short = [], []
     for line, cells in below:
         place = f"{name}, line {line}"
-        if _attributes(cells) == attributes:  # a second export, joined to the first
+        if sorted(_attributes(cells)) == sorted(_attributes(header)):  # a second export, joined to the first
             header = cells
+        elif _attributes(cells)[0] == _attributes(header)[0]:
+            raise InputError(f"{place}: starts as the header does, and has other columns. Give each table its own file")
         elif cells not in titles:
             found.append((place, _record(header, cells, separator, place)))
             if any(header[len(cells) :]):
@@ -85,14 +89,15 @@ def records(every_row: list[Cells], separator: str, name: str) -> list[Placed]:
 
 def _record(header: list[str], cells: list[str], separator: str, place: str) -> Record:
     lines = separator.join(cells).replace(", ", "").split("\n")  # without the commas of prose
-    if len(lines) > 1 < len(header) and all(line.count(separator) == len(header) - 1 for line in lines):
+    each_is_a_row = all(line.count(separator) == len(header) - 1 for line in lines)
+    if len(lines) > 1 and len(header) > 1 and each_is_a_row:
         raise InputError(f"{place}: a quote opens a cell that takes in rows. Remove it, or put the cell on one line")
     if any(cells[len(header) :]):
         cure = f"Put quotes around a value that holds {separator!r}, or an empty line under a title"
         raise InputError(f"{place} has {len(cells)} cells and the header has {len(header)}. {cure}")
     record = {}
     for column, (title, cell) in enumerate(zip_longest(header, cells, fillvalue=""), 1):
-        if title or column == 1 and cell.isdigit():  # pandas numbers its rows there
+        if title or column == 1:  # pandas numbers its rows in a first column without a name
             record[title] = cell
         elif cell:
             raise InputError(f"{place}: column {column} holds {cell[:40]!r} but has no name. Name it in the header")
@@ -104,7 +109,8 @@ def _header_index(filled: list[Cells]) -> int:
     top = filled[:10]
     widths = [len(_attributes(cells)) for _, cells in top]
     for i, ((_, cells), (_, below)) in enumerate(pairwise(top)):
-        if has_name(cells) and (i == 0 or min(widths[i], len(below)) > max(widths[:i])):
+        is_widest_yet = min(widths[i], len(below)) > max(widths[:i], default=0)
+        if is_widest_yet and {"name", "title"}.intersection(_attributes(cells)):
             return i
     for i, ((line, cells), (next_line, below)) in enumerate(pairwise(top)):
         is_set_apart = next_line > line + 1 and widths[i] < widths[i + 1]
@@ -118,10 +124,13 @@ def _check_header(header: list[str], first: list[str], place: str) -> None:
     """A first row is data if a cell is a date or a number. A year may head a column, but not one of years."""
     for title, below in zip(header, first, strict=False):
         is_value = _VALUE.fullmatch(title) and (_YEAR.fullmatch(below) or not _YEAR.fullmatch(title))
-        if is_value and not has_name(header) and "id" not in _attributes(header):
-            raise InputError(f"{place}: the header is missing, as {title!r} is a value. Add one with a column 'name'")
+        if is_value and {"name", "title", "id"}.isdisjoint(_attributes(header)):
+            raise InputError(
+                f"{place}: the header is missing, as {title!r} is a value. Add one. "
+                "If this line is the header, rename its column of names to 'name'"
+            )
     refuse_repeats(header, place)
 
 
 def _attributes(cells: list[str]) -> list[str]:
-    return sorted(attribute_name(cell) for cell in cells if cell)
+    return [attribute_name(cell) for cell in cells if cell]

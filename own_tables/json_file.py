@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
 from typing import Any
 
 from own_tables import data_sets
@@ -11,8 +11,11 @@ from plumbing.console import InputError
 from plumbing.files import attribute_name
 
 _VISIBLE = re.compile(r"[^\s\ufeff]")
-_LISTS = "data", "rows", "items", "records", "results", "entries"  # where a reply has its records
-_BESIDE = "count total page next previous links meta schema ok status success title".split()  # and what else it has
+_USUAL_LISTS = "data", "rows", "items", "records", "results", "entries"  # where a server's reply has its records
+_ABOUT_THE_REPLY = (  # and what it has beside them
+    r"\b(count|total|pages?|pagination|paging|limit|offset|skip|more|next|prev|previous|cursor|links|meta|metadata)\b"
+    r"|^(object|schema|ok|status|success|message|errors?|title)$"
+)
 
 
 def values(text: str, name: str) -> list[Placed]:
@@ -42,47 +45,50 @@ def values(text: str, name: str) -> list[Placed]:
 def records(text: str, name: str) -> list[Placed]:
     found = values(text, name)
     whole = found[0][1] if len(found) == 1 else None
-    many = _records_in(whole, name) if whole and isinstance(whole, dict) else whole
-    if not isinstance(many, list):
+    if isinstance(whole, dict) and not data_sets.table_key(whole):
+        whole = _list_in_reply(whole, name) or _by_columns(whole, name)
+    if not isinstance(whole, list):
         return found
-    return [  # WebNLG puts each record under its number
-        (f"{name}, record {n}", record[str(n)] if isinstance(record, dict) and [*record] == [str(n)] else record)
-        for n, record in enumerate(many, 1)
-    ]
+    placed = []
+    for number, record in enumerate(whole, 1):
+        is_under_number = isinstance(record, dict) and list(record) == [str(number)]  # as WebNLG has it
+        placed.append((f"{name}, record {number}", record[str(number)] if is_under_number else record))
+    return placed
 
 
-def _records_in(whole: dict[str, Any], name: str) -> list[Any] | None:
-    """The records of a file that is one object, or None if that is one table. Row labels go under no header."""
-    if data_sets.table_key(whole):
-        return None
-    for key in _lists_of_records(whole):
-        if whole.keys() - _BESIDE == {key} and (key in _LISTS or "title" not in whole):  # {"count": 4, "data": [...]}
-            return whole[key]
-        if key in _LISTS or "name" not in map(attribute_name, whole):
-            raise InputError(f"{name}: may be one table, or hold them in {key!r}. Put it in [ ], or save that list")
+def _list_in_reply(whole: dict[str, Any], name: str) -> Any:
+    """The records of {"total": 4, "data": [...]}, or None if the object is a table that has a list among its facts."""
+    content = {key: whole[key] for key in whole if not re.search(_ABOUT_THE_REPLY, attribute_name(key))}
+    for key, value in content.items():
+        if isinstance(value, dict) and len(content) == 1:  # {"data": {"items": [...]}}
+            return _list_in_reply(value, name)
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            if len(content) == 1 and (key in _USUAL_LISTS or "title" not in whole):
+                return value
+            if key in _USUAL_LISTS or "name" not in map(attribute_name, whole):
+                raise InputError(
+                    f"{name}: may hold its tables in {key!r}. Save that list alone, or put one table in [ ]"
+                )
+    return None
+
+
+def _by_columns(whole: dict[str, Any], name: str) -> list[Any] | None:
+    """The records of the layouts that pandas writes, or None. Row labels go under no header, as in its CSV."""
     parts = list(whole.values())
     if all(isinstance(part, list) for part in parts):
         header, rows = whole.get("columns"), whole.get("data")
         if header and rows and all(isinstance(row, list) and len(row) == len(header) for row in rows):
-            refuse_repeats(map(str, header), name)  # pandas' orient="split"
+            refuse_repeats(map(str, header), name)  # orient="split"
             labels = iter(whole.get("index", []))
             return [{"": next(labels, None)} | dict(zip(map(str, header), row, strict=True)) for row in rows]
         if len(set(map(len, parts))) == 1:  # a list for each column
             return [dict(zip(whole, row, strict=True)) for row in zip(*parts, strict=True)]
-    if all(isinstance(part, dict) for part in parts):
-        inner = dict.fromkeys(label for part in parts for label in part)
-        if all(map(str.isdigit, inner)):  # pandas' default: {"name": {"0": "Ann Lee", ...}, ...}
+    elif all(isinstance(part, dict) for part in parts):
+        inner = Counter(label for part in parts for label in part)
+        if all(map(str.isdigit, inner)):  # its default: {"name": {"0": "Ann Lee", ...}, ...}
             return [{"": label} | {header: whole[header].get(label) for header in whole} for label in inner]
         if all(map(str.isdigit, whole)):  # {"0": {"name": "Ann Lee", ...}, ...}
             return [{"": label} | record for label, record in whole.items()]
-        if len(parts) > 1 and all(part.keys() == inner.keys() for part in parts):
+        if max(inner.values()) > 1:  # two of the objects have the same key
             raise InputError(f"{name}: its keys could be rows or columns. Save a list of records, even of one")
     return None
-
-
-def _lists_of_records(value: dict[str, Any], depth: int = 0) -> Iterator[str]:
-    for key, inner in value.items():
-        if isinstance(inner, dict) and depth < MAX_NESTING:
-            yield from _lists_of_records(inner, depth + 1)
-        elif isinstance(inner, list) and any(isinstance(item, dict) for item in inner) and key not in _BESIDE:
-            yield key

@@ -1,8 +1,8 @@
 """A Markdown table, and the like that databases print."""
 
 import re
-from collections.abc import Iterator
 
+from own_tables.csv_file import Cells
 from own_tables.markup import plain_markdown
 from plumbing.console import InputError
 
@@ -18,22 +18,29 @@ def header_line(text: str) -> int:
     return found["above"].count("\n") + 1 if found else 0
 
 
-def rows(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
+def rows(text: str, name: str) -> list[Cells]:
     """The header and the rows, each after its line number. A line without a bar is no part of the table."""
-    start, lines = header_line(text), [line.strip() for line in text.split("\n")]
-    header: list[str] = []
-    above = header
+    start = header_line(text)
+    lines = [line.strip() for line in text.split("\n")]
+    header = lines[start - 1]
+    found: list[Cells] = []
     for number, line in enumerate(lines[start - 1 :], start):
-        place = f"{name}, line {number}"
+        place, above = f"{name}, line {number}", lines[number - 2]
         if "|" not in line:
             continue
-        if header and not line.startswith("|") and (lines[start - 1].startswith("|") or not lines[number - 2]):
+        if found and not line.startswith("|") and (header.startswith("|") or not above):
             raise InputError(f"{place}: may be a row or a note. Delete a note, or start every row with a bar")
-        inside = line.removeprefix("|").removesuffix("|")
-        cells = [plain_markdown(cell, place) for cell in re.split(r"(?<!\\)\|", inside)]
-        is_rule = re.fullmatch(_RULE, line) and (above == header or "---" in line)  # elsewhere | - | - | is a row
-        if not is_rule:
-            yield number, cells
-        elif above != header:
+        is_under_header = _cells(above) == _cells(header)
+        is_rule = re.fullmatch(_RULE, line) and (is_under_header or "---" in line)  # elsewhere | - | - | is a row
+        if is_rule and not is_under_header:
             raise InputError(f"{place}: a second table with other columns. Give it a file of its own")
-        header, above = header or cells, cells
+        if line == header:
+            found.append((number, [plain_markdown(cell, place) for cell in _cells(line)]))
+        elif not is_rule:
+            found.append((number, _cells(line)))
+    return found
+
+
+def _cells(line: str) -> list[str]:
+    inside = line.removeprefix("|").removesuffix("|")
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", inside)]

@@ -16,10 +16,18 @@ _SHIFTED = {"sup": str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺
 _LINK = re.compile(r"(?<!\w)!?\[([^\[\]]*)\]\((?=\S*[./#][A-Za-z])(?:[^()\s]|\([^()\s]*\))*(?: \"[^\"]*\")?\)")
 _BOLD = re.compile(r"(?<![\w*])\*\*([^*\s][^*]*)\*\*")
 _GAP, _BREAK = "\x1d", "\x1e"  # stand where an inline tag was, and any other
+# What programs put around a sentence: <|endoftext|>, <t> … </t>, <s> … </s>, <eos>, [SEP]
+_MARKER = r"<\|[\w ]+\|>|(?i:</?(t|sos|bos|eos|pad|start|end|stop)>)|\[(CLS|SEP|PAD|BOS|EOS)\]|^\s*<s>|</s>\s*$"
+
+
+def refuse_markers(sentence: str, place: str) -> None:
+    """A model would learn to write them, and BLEU would count each as three words that always match."""
+    if marker := re.search(_MARKER, sentence):
+        raise InputError(f"{place}: {marker[0].strip()} is a program's marker, not a word. Delete all such markers")
 
 
 def plain(cell: str, place: str) -> str:
-    if not re.search(r"[<&]|\]\(|\*\*", cell):
+    if not re.search(r"[<&]|\]\(|\*\*", cell):  # most cells
         return cell
     text = _BOLD.sub(r"<b>\1</b>", _LINK.sub(r"<a>\1</a>", cell))
     text = _UNSAID.sub(_GAP, text)

@@ -8,28 +8,21 @@ from pathlib import Path
 from data import Pair, Table
 from experiment.corpus import ID_COLUMN, Case, Corpus, Source, fingerprint
 from experiment.run import Run
-from own_tables import columns, sentence_files
-from own_tables.columns import Paired
-from own_tables.records import flatten
-from own_tables.rows import read_rows
+from own_tables import columns, formats, leaks, rows, sentence_files
+from own_tables.records import Input, warn
+from own_tables.rows import Row
 from plumbing.console import InputError, note
 
 
 @dataclass(frozen=True)
 class OwnCorpus(Corpus):
-    held_out: list[Paired] = field(default_factory=list)  # the test tables, as the file had them
+    held_out: list[Row] = field(default_factory=list)  # the test tables, as the file had them
+    separator: str = ","  # of that file
 
 
 def to_train_on(args: Namespace) -> OwnCorpus:
     """The file that train.py's flags name."""
-    reading = Source(
-        text_column=args.text_column or "text",
-        ignored=args.ignore,
-        kept=args.keep,
-        encoding=args.encoding or "",
-        na=args.na or "",
-    )
-    data = read(args.pairs, reading, hold_out=not args.all)
+    data = read(args.pairs, _flags(args, Source()), hold_out=not args.all)
     if data.test:
         note(f"{args.pairs}: {len(data.test)} tables are held out for scoring. --all trains on them too")
     return data
@@ -38,83 +31,90 @@ def to_train_on(args: Namespace) -> OwnCorpus:
 def to_score_on(run: Run, args: Namespace) -> Corpus:
     """The file that evaluate.py's flags name, or else the rows that the run's training held out."""
     source = run.source
-    reading = Source(
-        text_column=args.text_column or source.text_column or "text",
-        ignored=source.ignored + args.ignore,
-        kept=source.kept + run.normaliser.attributes + args.keep,
-        encoding=args.encoding or "",
-        na=args.na or "",
-    )
+    flags = _flags(args, source)
     if args.pairs:
-        return Corpus("pairs", args.pairs, "", [], [], group(read_pairs(args.pairs, reading)))
+        given = formats.read(args.pairs, args.encoding)
+        paired, reading = _paired_rows(given, flags, run)
+        columns.refuse_unseen(given, [row.table for row in paired], reading)
+        return Corpus("pairs", args.pairs, "", [], [], group(_pairs(paired)))
     if args.data or not Path(source.origin).exists():
         raise InputError(f"{args.run}: was trained on {source.origin}. Name a file of pairs to score with --pairs")
-    data = read(source.origin, replace(reading, encoding=args.encoding or source.encoding, na=args.na or source.na))
-    all_pairs = len(data.train) + sum(len(case.references) for case in data.test)
-    if source.shots == all_pairs:  # train.py --all
+    data = read(source.origin, flags, run)
+    if source.shots == len(data.train + _pairs(data.held_out)):  # train.py --all
         raise InputError(f"{args.run}: was trained on every row. Name a file of other pairs to score with --pairs")
     return data
 
 
-def read_pairs(path: str | Path, reading: Source) -> list[Pair]:
-    """Every pair of a file."""
-    paired, _ = _read(path, reading)
-    return _pairs(paired)
+def _flags(args: Namespace, defaults: Source) -> Source:
+    return Source(
+        text_column=args.text_column or defaults.text_column or "text",
+        ignored=args.ignore,
+        kept=args.keep,
+        encoding=args.encoding or defaults.encoding,
+        na=args.na or defaults.na,
+    )
 
 
-def read(path: str | Path, reading: Source, hold_out: bool = True) -> OwnCorpus:
+def read(path: str, flags: Source, run: Run | None = None, hold_out: bool = True) -> OwnCorpus:
     """A file, with a tenth of it held out to be scored."""
-    paired, ignored = _read(path, reading)
-    headers = dict.fromkeys(header for row, _, _ in paired for header, _ in flatten(row.record, row.place))
-    for name in reading.ignored:
-        if columns.key(name) not in map(columns.key, headers):  # it may have been mistyped
-            raise InputError(f"{path}: has no column {name!r} to ignore. It has: {', '.join(headers)[:400]}")
-    kept = list(dict.fromkeys(name for _, table, _ in paired for name in table))
-    ids = [name for name in kept if ID_COLUMN.fullmatch(name)]
-    if ids and len(group(_pairs(paired))) > len({fingerprint(table) for _, table, _ in paired}):
+    given = formats.read(path, flags.encoding)
+    paired, reading = _paired_rows(given, flags, run)
+    ids = {name for row in paired for name in row.table if ID_COLUMN.fullmatch(name)}
+    tables_without_ids = {fingerprint(row.table) for row in paired}
+    if ids and len(group(_pairs(paired))) > len(tables_without_ids):
         note(f"warning: {path}: some rows differ only in {', '.join(ids)}. With --ignore they would be one table")
 
     train, test = _split(paired) if hold_out else (paired, [])
     if not train:
         raise InputError(f"{path}: has one table, or one sentence for all, so none can be held out. Give --all")
+    origin = str(Path(path).resolve())
+    cases = group(_pairs(test))
     return OwnCorpus(
-        kind="pairs",
-        origin=str(Path(path).resolve()),
-        domain="",
-        train=_pairs(train),
-        valid=[],
-        test=group(_pairs(test)),
-        held_out=test,
-        reading=replace(reading, ignored=ignored, kept=kept),
+        "pairs", origin, "", _pairs(train), [], cases, reading=reading, held_out=test, separator=given.separator
     )
 
 
-def _read(path: str | Path, reading: Source) -> tuple[list[Paired], list[str]]:
-    rows = read_rows(path, reading.encoding, reading.na)
-    return columns.pair(rows, reading.text_column, reading.ignored, reading.kept, str(path))
+def _paired_rows(given: Input, flags: Source, run: Run | None) -> tuple[list[Row], Source]:
+    """The rows that have both facts and sentences, and how they were read."""
+    reading = columns.choose(given, flags, run)
+    every_row = rows.read(given, reading)
+    paired = [row for row in every_row if row.table and row.sentences]
+    if not paired:
+        raise InputError(
+            f"{given.name}: no row has both facts and a sentence in {flags.text_column!r}. "
+            f"Give --text-column one of: {', '.join(columns.headers(given))}"
+        )
+    lacking = [row.place for row in every_row if not (row.table and row.sentences)]
+    warn(lacking, "a row without a sentence, or without facts, is left out")
+
+    copies = leaks.find(paired, reading.kept, given.name)
+    if copies:
+        note(f"{given.name}: these columns repeat the sentences, and are not read: {', '.join(copies)}")
+    paired = [row._replace(table=columns.without(row.table, copies)) for row in paired]
+    return paired, replace(reading, ignored=reading.ignored + copies)
 
 
-def _pairs(paired: list[Paired]) -> list[Pair]:
-    return [Pair(table, sentence) for _, table, sentences in paired for sentence in sentences]
+def _pairs(paired: list[Row]) -> list[Pair]:
+    return [Pair(row.table, sentence) for row in paired for sentence in row.sentences]
 
 
-def _split(paired: list[Paired]) -> tuple[list[Paired], list[Paired]]:
-    """Rows that a chain of shared tables and sentences links are one family. Every tenth family is held out."""
-    link: dict[str, str] = {}  # from a fingerprint towards its family's label
+def _split(paired: list[Row]) -> tuple[list[Row], list[Row]]:
+    """Rows that share a table or a sentence form a connected component. Every tenth component is held out."""
+    parent: dict[str, str] = {}  # union-find, over fingerprints
 
-    def label(seen: Table | str) -> str:
-        at = fingerprint(seen)
-        while link.setdefault(at, at) != at:
-            link[at] = link[link[at]]  # a short cut for the next search
-            at = link[at]
-        return at
+    def root(seen: Table | str) -> str:
+        node = fingerprint(seen)
+        while parent.setdefault(node, node) != node:
+            parent[node] = parent[parent[node]]  # a short cut for the next search
+            node = parent[node]
+        return node
 
     for table, sentence in _pairs(paired):
-        link[label(sentence)] = label(table)
-    families = list(dict.fromkeys(label(table) for _, table, _ in paired))
-    held_out = set(families[9::10] or families[-1:])
-    train = [(row, table, sentences) for row, table, sentences in paired if label(table) not in held_out]
-    test = [(row, table, sentences) for row, table, sentences in paired if label(table) in held_out]
+        parent[root(sentence)] = root(table)
+    components = list(dict.fromkeys(root(row.table) for row in paired))
+    held_out = set(components[9::10] or components[-1:])
+    train = [row for row in paired if root(row.table) not in held_out]
+    test = [row for row in paired if root(row.table) in held_out]
     return train, test
 
 
@@ -126,13 +126,13 @@ def group(pairs: list[Pair]) -> list[Case]:
     return list(cases.values())
 
 
-def read_unpaired(path: str | Path, data: Corpus, encoding: str = "") -> list[str]:
+def read_unpaired(path: str, data: Corpus, encoding: str = "") -> list[str]:
     """Sentences without tables, one a line. Those of the test split are left out, however they are spaced or cased."""
     sentences = [line for line in sentence_files.read(path, encoding) if re.search(r"\w", line)]
     tested = {fingerprint(reference) for case in data.valid + data.test for reference in case.references}
     kept = [sentence for sentence in sentences if fingerprint(sentence) not in tested]
     if not kept:
-        raise InputError(f"{path}: holds no sentences" + (" but those of the test split" if sentences else ""))
+        raise InputError(f"{path}: holds no sentences, or only those of the test split")
     if len(kept) < len(sentences):
         note(f"{path}: left out {len(sentences) - len(kept)} of {len(sentences)} sentences, as the test split has them")
     return kept

@@ -1,96 +1,114 @@
-"""How a user's record becomes a table. docs/own-tables.md lists the files that can be read."""
+"""From a record's cells to a table of plain text. One reading serves every format, and records from Python."""
 
 import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import NamedTuple
 
-from own_tables import formats
-from own_tables.data_sets import unpack
-from own_tables.markup import plain
-from own_tables.records import MAX_ATTRIBUTES, Record, flatten, refuse_repeats, warn
+from data import Table
+from experiment.corpus import Source
+from own_tables import markup
+from own_tables.columns import key
+from own_tables.records import MAX_CELL, Cell, Input, warn
 from plumbing.console import InputError
-from plumbing.files import attribute_name, file_name, tidy
+from plumbing.files import attribute_name, tidy
 
-Table = dict[str, str]  # attribute -> value, in order, without empty values
-_UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1")
+MAX_CELLS = 2_000  # of one table
+_NO_NAME = r"[\s_-]*|Unnamed: 0(\.\d+)*|\.\.\.1"  # the last two are how pandas and R spell that
+_YEAR = r"1\d{3}|20\d\d"
+# How spreadsheets, databases and pandas mark an empty cell. Letter case counts, as Nan and Null are names.
+_EMPTY = r"#(N/?A|(VALUE|REF|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!|NAME\?)|N/A|n/a|<NA>|NaN|nan|NaT|NULL|null|\(null\)|\\N"
+_CODE = {  # no words, though a model would copy them into its sentence
+    "a list written as text": r"""^\[[\[{( ]*['"][^\]]*['"\d})]\]""",
+    "wiki templates or links": r"\{\{[^{}]+\}\}|\[\[[^\[\]]+\]\]",
+    "triples": r"<H>[^<]+<R>[^<]+<T>|\|[^|]{1,200}\|[^|]{1,200}([,;]|&&|<TSP>)[^|]{1,200}\|[^|]{1,200}\|",
+    "half of a Unicode character": "[\ud800-\udfff]",
+}
 
 
 class Row(NamedTuple):
-    """A table, and how its file had it."""
-
     place: str  # for messages
-    record: Record  # as it was written
-    facts: dict[str, list[str]]  # for each attribute its cell, or the items of its list
-    separator: str = ","  # of a CSV file
-
-    @property
-    def table(self) -> Table:
-        return {attribute: ", ".join(values) for attribute, values in self.facts.items()}
+    cells: list[Cell]  # as the user wrote them, the ignored ones too
+    table: Table  # its facts
+    sentences: list[str]  # those of the text column
 
 
-def read_rows(path: str | Path, encoding: str = "", na: str = "") -> list[Row]:
-    """The rows of a file. An empty record keeps its place."""
-    format, found, separator = formats.read(path, encoding)
-    records = [(place, unpack({} if record is None else record, place)) for place, record in found]
-    numbering = _row_numbers([record for _, record in records])
-    rows, emptied = [], []
-    for place, record in records:
-        cells = []
-        for header, cell in flatten(record, place):
-            if formats.marks_empty(cell.strip(), format, na, place):
-                emptied.append((place, cell))
-            elif header not in numbering:
-                cells.append((header, plain(cell, place) if format in ("csv", "json") else cell))
-        rows.append(Row(place, record, _facts(cells, place), separator))
-    marks = ", ".join(dict.fromkeys(cell for _, cell in emptied))
-    warn([place for place, _ in emptied], f"read as an empty cell: {marks}")
-    if not any(row.facts for row in rows):
-        raise InputError(f"{file_name(path)}: holds no tables")
+def read(given: Input, reading: Source) -> list[Row]:
+    """One row for each record, even an empty one. An ignored cell is not looked at."""
+    ignored = set(map(key, reading.ignored + _index_columns(given)))
+    text_column = key(reading.text_column)
+    rows, marks = [], {}
+    for place, cells in given.records:
+        values, sentences = defaultdict(list), []
+        for cell in cells:
+            if not cell.text.strip() or ignored.intersection(map(key, cell.path)):
+                continue
+            if re.fullmatch(_NO_NAME, cell.header):
+                raise InputError(f"{place}: {cell.text[:40]!r} is in a column that has no name. Name it, or delete it")
+            is_sentence = key(cell.header) == text_column
+            if is_sentence:
+                markup.refuse_markers(cell.text, place)
+            if _marks_empty(cell.text, given.format, reading.na, place):
+                marks[place] = cell.text
+            elif not (text := _plain(cell.text, given.format, f"{place}, {cell.header[:40]!r}")):
+                continue
+            elif is_sentence:
+                sentences.append(text)
+            elif not cell.group:
+                values[attribute_name(cell.header)].append(text)
+            elif not text_column.startswith(key(cell.group)):  # beside a sentence may stand who wrote it
+                raise InputError(
+                    f"{place}: {cell.group!r} is a list of objects, rows or triples, and joining them would lose which "
+                    "value goes with which. Give each fact its own key, or --ignore the list. If it holds the "
+                    f"sentences, name their key, as in --text-column '{cell.group} text'"
+                )
+        if sum(map(len, values.values())) > MAX_CELLS:
+            raise InputError(f"{place}: more than the limit of {MAX_CELLS:,} cells")
+        table = {name: ", ".join(texts) for name, texts in values.items()}  # a list's items are joined
+        if given.format != "box":
+            _refuse_code(table | {reading.text_column: " ".join(sentences)}, place)
+        rows.append(Row(place, cells, table, sentences))
+    warn(list(marks), f"read as an empty cell: {', '.join(dict.fromkeys(marks.values()))}")
     return rows
 
 
-def _row_numbers(records: list[Record]) -> list[str]:
-    """The unnamed columns in which pandas or R has counted the rows. Other numbers, such as years, may be facts."""
-    counts = [{str(number) for number in range(first, first + len(records))} for first in (0, 1)]
-    unnamed = [header for record in records[:1] for header in record if _UNNAMED.fullmatch(str(header))]
-    return [header for header in unnamed if {str(record.get(header)) for record in records} in counts]
+def _index_columns(given: Input) -> list[str]:
+    """The unnamed columns in which pandas or R has numbered the rows. Years are facts."""
+    unnamed = defaultdict(list)
+    for _, cells in given.records:
+        for cell in cells:
+            if re.fullmatch(_NO_NAME, cell.header):
+                unnamed[cell.header].append(cell.text)
+    found = []
+    for header, texts in unnamed.items():
+        if all(map(str.isdecimal, texts)) and not all(re.fullmatch(_YEAR, text) for text in texts):
+            numbers = list(map(float, texts))
+            is_rising = numbers == sorted(set(numbers))  # as after a filter
+            if is_rising or max(numbers) <= len(numbers):  # or as after a sort
+                found.append(header)
+    return found
 
 
-def clean_all(records: Iterable[Record]) -> list[Table]:
-    """Tables from Python: a list of records, or a pandas DataFrame."""
-    if hasattr(records, "iterrows"):
-        records = _frame_records(records)
-    if isinstance(records, Mapping | str | bytes) or not isinstance(records, Iterable):
-        raise InputError('expected a list of tables, as in [{"name": "Ann Lee"}]')
-    return [clean(record, f"table {number}") for number, record in enumerate(records, 1)]
+def _marks_empty(cell: str, format: str, na: str, place: str) -> bool:
+    """NA and None are R's and Python's words for nothing, but also Namibia, and a warranty. `na` is the flag --na."""
+    if format == "box":  # it has <none>
+        return False
+    if cell not in ("NA", "None"):
+        return bool(re.fullmatch(_EMPTY, cell.strip()))
+    if not na and format in ("csv", "markdown"):  # the other formats have a null, so there these are values
+        raise InputError(f"{place}: {cell} may be a value or mark an empty cell. Give --na value or --na empty")
+    return na == "empty"
 
 
-def _frame_records(frame: Any) -> list[Record]:
-    refuse_repeats(map(str, frame.columns), "the DataFrame")
-    has_labels = any(frame.index.names) or frame.index.dtype.kind not in "iu"  # as after set_index("name")
-    if has_labels and frame.index.name not in frame.columns:
-        frame = frame.reset_index()
-    frame = frame.convert_dtypes()  # or one empty cell would turn a column's 1971 into 1971.0
-    columns = {header: list(frame[header].array) for header in frame}  # to_dict makes a float32 1.1 1.10000002…
-    numbering = _row_numbers(frame.to_dict("records"))
-    return [{header: columns[header][i] for header in columns if header not in numbering} for i in range(len(frame))]
+def _plain(cell: str, format: str, place: str) -> str:
+    if len(cell) > MAX_CELL:
+        raise InputError(f"{place}: longer than the limit of {MAX_CELL:,} characters")
+    if format == "markdown":
+        return tidy(markup.plain_markdown(cell, place))
+    return tidy(cell if format == "box" else markup.plain(cell, place))
 
 
-def clean(record: Record, place: str) -> Table:
-    """Any record as a table of tidy text. Lists are joined, and nested records flattened."""
-    return Row(place, record, _facts(flatten(unpack(record, place), place), place)).table
-
-
-def _facts(cells: Iterable[tuple[str, str]], place: str) -> dict[str, list[str]]:
-    facts: dict[str, list[str]] = {}
-    for header, cell in cells:
-        if re.search("[\ud800-\udfff]", header + cell):
-            raise InputError(f"{place}: {header!r} holds half of a Unicode character")
-        if (value := tidy(cell)) and value not in formats.ERRORS:  # which a DataFrame keeps
-            if not attribute_name(header):
-                raise InputError(f"{place}: {value[:40]!r} is in a column that has no name. Name it, or delete it")
-            facts.setdefault(attribute_name(header), []).append(value)
-    if len(facts) > MAX_ATTRIBUTES:
-        raise InputError(f"{place}: more than the limit of {MAX_ATTRIBUTES:,} attributes")
-    return facts
+def _refuse_code(table: Table, place: str) -> None:
+    for name, value in table.items():
+        for what, pattern in _CODE.items():
+            if re.search(pattern, value + name):
+                raise InputError(f"{place}: {name!r} holds {what}. Write it as plain text, or --ignore the column")

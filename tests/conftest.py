@@ -14,6 +14,8 @@ import torch
 import gpt2_loader
 import tiny
 from experiment import batches, checkpoint, practice
+from experiment.corpus import Source
+from own_tables import formats, pair_files, rows
 from plumbing import download, weights
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # or huggingface_hub would call its own server
@@ -159,6 +161,16 @@ def random_run():
         return run, [batches.encode(run, *pair) for pair in pairs]
 
     return make
+
+
+def clean_all(records):
+    """Records from Python as tables, with every column a fact."""
+    return [row.table for row in rows.read(formats.from_python(records), Source())]
+
+
+def read_pairs(path, text_column, **flags):
+    """Every pair of a user's file."""
+    return pair_files.read(path, Source(text_column=text_column, **flags), hold_out=False).train
 
 
 def box_line(table):

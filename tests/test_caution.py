@@ -27,11 +27,11 @@ from additions import (
 )
 from additions.corpus_statistics import CorpusStatistics
 from additions.word_scores import WordScores
+from conftest import read_pairs
 from data import Pair
 from experiment import batches, checkpoint, corpus, decoding, recipes, systems
 from experiment.corpus import Source
 from model import Output
-from own_tables.pair_files import read_pairs
 
 PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
 NAMES = "Al Bo Cy Di Ed Fay Gus Hal Ivy Jo Kit Lu".split()
@@ -46,7 +46,7 @@ def learn(pairs, **options):
 
 
 def shop():
-    pairs = read_pairs(PRODUCTS, Source(text_column="Description"))
+    pairs = read_pairs(PRODUCTS, "Description")
     run = systems.new_run(
         recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs")
     )

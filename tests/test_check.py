@@ -1,5 +1,6 @@
 """The check: each reason is the true one."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,20 +8,22 @@ import pytest
 
 import tiny
 from additions import corpus_statistics, mention_rates
+from conftest import read_pairs
 from data import Pair
 from experiment import decoding, explain, recipes, systems
 from experiment.corpus import Source
 from experiment.decoding import Sentence
 from generate import Describer
-from own_tables import check, pair_files
+from own_tables import check
 
 PRODUCTS = Path(__file__).parent.parent / "examples" / "products" / "train.csv"
+INPUTS = Path(__file__).parent / "fixtures" / "inputs"
 BRUMO = {"Name": "Brumo", "Category": "kettle", "Power": "2,200 W", "Price": "$15"}
 
 
 @pytest.fixture(scope="module")
 def shop(real_tokenizer):
-    pairs = pair_files.read_pairs(PRODUCTS, Source(text_column="Description"))
+    pairs = read_pairs(PRODUCTS, "Description")
     run = systems.new_run(
         recipes.choose(layers=1, own_pairs=True), pairs, tiny.gpt2(), tiny.tokenizer(), Source("pairs")
     )
@@ -45,6 +48,8 @@ def shop(real_tokenizer):
         ({"Name": "Hale and Co Pot", "Brand": "Hale and Co"}, "The Hale and Co Pot is from Hale and Co.", ""),
         ({"Name": "Sami Sami Haddou"}, "Sami Haddou is a kettle.", "name missing"),
         ({"Name": "Jim Day 300", "Full name": "James Day"}, "James Day is a kettle.", ""),
+        ({"Name": "Brumo Tower", "Category name": "tower kettle"}, "It is a tower kettle.", "name missing"),
+        ({"Name": "Brumo Tower", "Title": "Tower"}, "The Tower is a kettle.", "name missing"),
         ({"Cordless": "0"}, "The Brumo is cordless.", "contradicts the table: cordless"),
         ({"Cordless": "yes"}, "The Brumo isn't cordless.", "contradicts the table: cordless"),
         ({"Foldable": "no"}, "The Brumo is foldable.", "contradicts the table: foldable"),
@@ -52,6 +57,14 @@ def shop(real_tokenizer):
 )
 def test_any_sentence_is_checked(shop, cells, sentence, reasons):
     assert shop.check(BRUMO | cells, sentence) == reasons
+
+
+SAMPLES = [json.loads(line) for line in (INPUTS / "unlike/19-check.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample["table"]["Name"])
+def test_names_and_articles(shop, sample):
+    assert bool(shop.check(sample["table"], sample["sentence"])) == sample["doubtful"]
 
 
 def test_a_word_of_the_table_is_never_called_a_guess(trained):
@@ -68,8 +81,8 @@ def test_a_word_of_the_table_is_never_called_a_guess(trained):
     [(1, 0.01, "café"), (2, 0.01, "café"), (0, 0.01, "a"), (0, 0.05, ""), (3, 0.05, "bar")],
 )
 def test_the_word_of_an_unlikely_token_is_named(least, probability, word):
-    tokens = [b" a", b" caf\xc3", b"\xa9", b" bar", b".", b"<|endoftext|>"]
-    doubts = check.unsure(tokens, [probability if t == least else 0.5 for t in range(6)])
+    tokens = [b" a", b" caf\xc3", b"\xa9", b" bar", b"."]
+    doubts = check.unsure(tokens, [probability if t == least else 0.5 for t in range(5)])
     assert doubts == ([f"unsure of: {word}"] if word else [])
 
 

@@ -28,12 +28,13 @@ import train
 from experiment import checkpoint, corpus, decoding, practice, scoring
 from experiment.decoding import Sentence
 from gpt2 import GPT2
-from own_tables import check
+from own_tables import check, columns
 from search import beam_search
 
 ROOT = Path(__file__).parent.parent
 INPUTS = ROOT / "tests/fixtures/inputs"
 PEOPLE, PRODUCTS = INPUTS / "people.csv", ROOT / "examples/products/train.csv"
+UNSEEN = "--keep", "nationality", "--keep", "known for"  # the columns of PEOPLE that the tiny run never saw
 posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 
@@ -122,6 +123,13 @@ def test_the_held_out_rows_and_the_loss_curve_are_kept(call, quick, monkeypatch)
     assert read_json("run/losses.json") == curves and len(curves["words"]) > len(curves["valid"]) == 2
 
 
+def test_the_held_out_rows_are_decoded_once_and_no_more_than_the_test_size(call, quick, monkeypatch):
+    decoded, decode = [], decoding.decode
+    monkeypatch.setattr(decoding, "decode", lambda run, examples: decoded.extend(examples) or decode(run, examples))
+    call(train.main, *quick, "--pairs", PRODUCTS, "--text-column", "Description", "--out", "run")
+    assert len(decoded) == len(sheet("run/held-out.csv")[1:]) == 3 < read_json("run/scores.json")["split_size"]
+
+
 def test_a_column_that_the_recipe_does_not_read_is_named(call, quick):
     rows = [f"n{i},{'unquoted ' * 40},n{i} is a book.\n" for i in range(12)]
     Path("p.csv").write_text("name,shelf,text\n" + "".join(rows))
@@ -154,7 +162,7 @@ def test_bad_flags_and_data_are_refused_before_gpt2_loads(refused, data_folder, 
     assert "--device cuda: PyTorch finds no such GPU" in refused(train.main, "--device", "cuda")
     assert "above 0" in refused(train.main, "--shots", 0) and "from 0 to" in refused(train.main, "--copy-weight", "nan")
     assert "cannot be written" in refused(train.main, "--out", folder / "test.box" / "run")
-    assert "Give --text-column one of: sentence, name" in refused(train.main, *pairs_file()[:2])
+    assert "Give --text-column one of: Sentence, name" in refused(train.main, *pairs_file()[:2])
     assert "template has patterns only for" in refused(train.main, *pairs_file(), "--model", "template")
     (folder / "test.summary").write_text("one sentence\n")
     assert re.search("test.box has 4 tables and .*test.summary has 1", refused(train.main, *data))
@@ -283,8 +291,8 @@ def test_every_damaged_setting_is_named(refused, run_folder):
 
 
 def test_line_n_belongs_to_row_n(call, run_folder):
-    first, *others = call(generate.main, run_folder, PEOPLE).out.splitlines()
-    out, err = call(generate.main, run_folder, INPUTS / "saved/null-record.jsonl")
+    first, *others = call(generate.main, run_folder, PEOPLE, *UNSEEN).out.splitlines()
+    out, err = call(generate.main, run_folder, INPUTS / "saved/null-record.jsonl", *UNSEEN)
     assert out.splitlines() == [first, "", *others] and "1 of 5 tables are empty" in err
 
 
@@ -294,13 +302,15 @@ def sheet(path, separator=","):
     return list(csv.reader(io.StringIO(raw.decode("utf-8-sig"), newline=""), delimiter=separator))
 
 
-def test_the_sheet_has_the_users_rows_with_sentences_and_checks(call, run_folder, trained):
-    out, err = call(generate.main, run_folder, PEOPLE, "--out", "new/out.csv", "--device", "cpu")
+def test_the_sheet_has_the_users_rows_with_sentences_and_checks(call, run_folder):
+    out, err = call(generate.main, run_folder, PEOPLE, *UNSEEN, "--out", "new/out.csv", "--device", "cpu")
     header, *rows = csv.reader(PEOPLE.read_text("utf-8").splitlines())
-    reviews = generate.Describer(trained).review([dict(zip(header, row, strict=True)) for row in rows])
+    reviews = generate.load(run_folder, "cpu", keep=UNSEEN[1::2]).review(
+        [dict(zip(header, row, strict=True)) for row in rows]
+    )
     expected = [[*row, *review] for row, review in zip(rows, reviews, strict=True)]
     assert sheet("new/out.csv") == [[*header, "sentence", "check"], *expected] and not out
-    assert [review.sentence for review in reviews] == call(generate.main, run_folder, PEOPLE).out.splitlines()
+    assert [review.sentence for review in reviews] == call(generate.main, run_folder, PEOPLE, *UNSEEN).out.splitlines()
     assert f"{len([review for review in reviews if review.check])} of 4 rows are doubtful" in err.splitlines()[-1]
 
 
@@ -333,13 +343,14 @@ def test_the_sheet_has_the_users_rows_with_sentences_and_checks(call, run_folder
 )
 def test_sheets_worked_by_hand(call, run_folder, monkeypatch, text, out, expected):
     monkeypatch.setattr(check, "review", lambda run, tables, _: [check.Reviewed(table["name"], "") for table in tables])
+    monkeypatch.setattr(columns, "refuse_unseen", lambda *args: None)
     Path("in").write_text(text, encoding="utf-8")
     call(generate.main, run_folder, "in", "--out", out, "--na", "empty")
     assert Path(out).read_bytes() == expected.encode("utf-8-sig")
 
 
 def test_review_from_python_gives_what_the_sheet_has(call, run_folder):
-    records = [{"Name": "Kalo Dimu", "text": "Kalo is."}, {}, {"name": "Bo", "Position": "defender"}]
+    records = [{"Name": "Kalo Dimu", "text": "Kalo is."}, {}, {"Name": "Bo", "Position": "defender"}]
     Path("t.json").write_text(json.dumps(records))
     call(generate.main, run_folder, "t.json", "--out", "o.csv")
     header, *rows = sheet("o.csv")
@@ -372,9 +383,9 @@ def test_a_file_is_never_overwritten(refused, run_folder, trained, monkeypatch):
         return trained
 
     monkeypatch.setattr(checkpoint, "load", load_while_the_file_appears)
-    assert "o.csv: cannot be written" in refused(generate.main, run_folder, PEOPLE, "--out", "o.csv")
+    assert "o.csv: cannot be written" in refused(generate.main, run_folder, PEOPLE, *UNSEEN, "--out", "o.csv")
     monkeypatch.setattr(checkpoint, "load", pytest.fail)
-    assert "never overwritten" in refused(generate.main, run_folder, PEOPLE, "--out", "o.csv")
+    assert "never overwritten" in refused(generate.main, run_folder, PEOPLE, *UNSEEN, "--out", "o.csv")
     assert "not a folder" in refused(generate.main, run_folder, PEOPLE, "--out", "o.csv/o.csv")
     assert "takes a .csv" in refused(generate.main, run_folder, PEOPLE, "--out", "o.xlsx")
     assert os.listdir() == ["o.csv"] and Path("o.csv").read_text() == "mine"
@@ -589,6 +600,17 @@ def test_a_run_without_a_variant_takes_one_only_to_be_compared_with_it(call, ref
     assert "was trained without" in refused(evaluate.main, run_folder, *flags, "--test-size", 1)
     out = call(evaluate.main, "run", *flags, "--against", run_folder, "--split", "valid", "--json").out
     assert json.loads(out)["against"]["difference"] < 0
+
+
+@pytest.mark.parametrize("edit", [lambda lines: lines[1:], lambda lines: ["\n", *lines]], ids=["fewer", "more"])
+def test_predictions_of_another_length_are_not_trusted(call, quick, monkeypatch, edit):
+    gold = {table["name"]: text for table, text in practice.pairs("humans", "test", 4)}
+    write_with(monkeypatch, lambda table: gold[table["name"]])
+    call(train.main, *quick, "--out", "run")
+    saved = shutil.copytree("run", Path("copy")) / "predictions.txt"
+    saved.write_text("".join(edit(saved.read_text().splitlines(keepends=True))))
+    out, err = call(evaluate.main, "run", "--against", "copy", "--test-size", 2, "--json")
+    assert json.loads(out)["against"]["difference"] == 0 and "predictions.txt is not used" in err
 
 
 def test_a_comparison_takes_saved_sentences_and_a_run_decoded_again_says_if_they_changed(call, quick, monkeypatch):

@@ -17,12 +17,11 @@ from additions import normalisation, terms, yes_no
 from additions.constraints import Constraints
 from additions.corpus_statistics import CorpusStatistics
 from additions.word_scores import WordScores
+from conftest import clean_all, read_pairs
 from data import Pair, collate
 from experiment import batches, corpus, decoding, facts, recipes, systems
 from experiment.corpus import Case, Source
 from experiment.run import Run
-from own_tables.pair_files import read_pairs
-from own_tables.rows import clean_all
 from search import Policy, beam_search
 
 NUMBERS = ["1,000", "2,200", "1,200.50", "1", "10", "100", "07", "7", "0", "0.2", "1944", "19", "KX-051m", "3:45"]
@@ -297,7 +296,7 @@ def test_numbers_and_denials_as_text_and_in_a_run(table, sentence, true, real_to
 
 
 def test_the_example_descriptions_keep_the_constraints_when_their_cells_are_written_plainly(capsys):
-    pairs = read_pairs(Path(__file__).parent.parent / "examples/products/train.csv", Source(text_column="Description"))
+    pairs = read_pairs(Path(__file__).parent.parent / "examples/products/train.csv", "Description")
     plain = [
         Pair({name: re.sub(r"[$,]|\.00$", "", cell) for name, cell in table.items()}, text) for table, text in pairs
     ]

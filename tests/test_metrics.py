@@ -110,6 +110,24 @@ def test_references_of_the_wrong_shape_are_refused(references):
         bleu.corpus_bleu(["a", "b"], references)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: bleu.corpus_bleu([["a", "b"]], [[["a", "b"]]]),
+        lambda: bleu.corpus_bleu([["a", "b"]], [["a", "b"]]),
+        lambda: bleu.corpus_bleu(["a b"], [[["a", "b"]]]),
+        lambda: rouge_n(["a", "b"], ["a b"], 1),
+        lambda: rouge_n("a b", [["a", "b"]], 1),
+        lambda: parent([["a", "b"]], [["a b"]], [{"name": "a"}]),
+        lambda: parent(["a b"], [[["a", "b"]]], [{"name": "a"}]),
+        lambda: parent(["a b"], [["a b"]], [{"name": ["a"]}]),
+    ],
+)
+def test_given_lists_of_tokens_the_metrics_ask_for_strings(call):
+    with pytest.raises(ValueError, match="must be a string, not list. Join tokens"):
+        call()
+
+
 def test_an_empty_hypothesis_scores_zero_and_an_empty_reference_is_none():
     assert bleu.corpus_bleu([""], [["a b c d"]]).score == rouge_n("", ["a b c d"], 4).f == 0
     (ours,), (gold,) = json.loads((FIXTURES / "inputs/wrong/09-padded-references.json").read_text()).values()

@@ -15,11 +15,11 @@ import torch
 from safetensors.torch import load_file
 
 import generate
+from conftest import clean_all
 from data import collate
 from experiment import batches, checkpoint, decoding
 from experiment.recipes import Settings
 from model import loss_terms
-from own_tables.rows import clean_all
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RUNS = sorted(path.parent for path in FIXTURES.glob("release*/*/config.json"))
@@ -57,12 +57,12 @@ def test_it_has_the_files_tensors_and_the_recorded_loss(folder):
 def test_it_describes_and_checks_and_does_the_same_when_saved_again(folder):
     tables = read_json(folder.parent / "written.json")["tables"][1:4:2]  # an infobox, and a spreadsheet's row
     variant = next(folder.glob("variant.py"), None)
-    old = generate.load(folder, "cpu", variant)
+    old = generate.load(folder, "cpu", variant, keep="retired")
     reviews = old.review(tables)
     assert len(reviews) == 2 and all(review.sentence for review in reviews)
     checkpoint.save(old.run, "again")
     assert read_json(Path("again/config.json"))["format"] == checkpoint.FORMAT
-    assert generate.load("again", "cpu", variant).review(tables) == reviews
+    assert generate.load("again", "cpu", variant, keep="retired").review(tables) == reviews
 
 
 def test_a_whole_folder_of_format_1_still_copies_the_names_that_it_did(capsys):

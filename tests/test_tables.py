@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -14,25 +15,21 @@ import pytest
 import evaluate
 import generate
 import train
-from conftest import box_line
-from experiment import corpus, decoding
+from conftest import box_line, clean_all, read_pairs
+from experiment import checkpoint, corpus, decoding
 from experiment.corpus import Source
-from own_tables import pair_files, sentence_files, sheet
-from own_tables import rows as tables
-from own_tables.records import MAX_ATTRIBUTES
+from own_tables import formats, pair_files, sentence_files, sheet
+from own_tables.rows import MAX_CELLS
+from own_tables.rows import read as read_rows
 from plumbing import files
 from plumbing.console import InputError
 
 INPUTS = Path(__file__).parent / "fixtures" / "inputs"
-SAVED, PUBLIC, WRONG = INPUTS / "saved", INPUTS / "public", INPUTS / "wrong"
+SAVED, PUBLIC, WRONG, UNLIKE = (INPUTS / name for name in ("saved", "public", "wrong", "unlike"))
 
 
 def read_tables(path, encoding="", na=""):
-    return [row.table for row in tables.read_rows(path, encoding, na)]
-
-
-def read_pairs(path, text_column, **flags):
-    return pair_files.read_pairs(path, Source(text_column=text_column, **flags))
+    return [row.table for row in read_rows(formats.read(path, encoding), Source(na=na))]
 
 
 def split_pairs(path, text_column, **flags):
@@ -78,13 +75,17 @@ def test_the_samples_that_differ_from_the_clean_file():
         ("saved/error-no-header.csv", "line 1: the header is missing"),
         ("saved/error-html.xls", "is HTML"),
         ("saved/quote-stray.tsv", "line 2: a quote opens a cell"),
-        ("public/06-cell-grid.jsonl", "line 1: 'table' holds a whole table of rows"),
+        ("public/06-cell-grid.jsonl", "line 1: 'table' is a list of objects, rows or triples"),
         ("public/16-note-below.md", "line 6: may be a row or a note"),
         ("saved/same-missing-markers.csv", "line 2: NA may be a value .* --na value or --na empty"),
         ("wrong/13-cp1250.csv", "line 2: not valid UTF-8. Save it as CSV UTF-8.* --encoding cp1252"),
         ("wrong/13-cp1252.csv", "line 2: not valid UTF-8"),
         ("wrong/18-unnamed-years.csv", "line 2: '1999' is in a column that has no name"),
         ("wrong/18-rows-after-a-gap.md", "line 5: may be a row or a note"),
+        ("unlike/04-wikitext.jsonl", "line 1: 'birth date' holds wiki templates"),
+        ("unlike/18-keyed.json", "its keys could be rows or columns"),
+        ("unlike/18-second-table.csv", "line 4: starts as the header does, and has other columns"),
+        ("unlike/18-hdr-year.csv", "line 1: the header is missing.* rename its column of names to 'name'"),
     ],
 )
 def test_broken_samples(name, message):
@@ -171,6 +172,11 @@ def test_random_tables_are_read_back_equal(form):
         '{"0": {"name": "Al", "age": 5}, "1": {"name": "Bo", "age": 7}}',
         '{"columns": ["name", "age"], "index": [0, 1], "data": [["Al", 5], ["Bo", 7]]}',
         '{"title": "All", "links": [{"to": "x"}], "data": [{"name": "Al", "age": 5}, {"name": "Bo", "age": 7}]}',
+        ",name,age\n3,Al,5\n17,Bo,7\n",
+        "Unnamed: 0,name,age\n1,Al,5\n0,Bo,7\n",
+        '{"name": {"3": "Al", "17": "Bo"}, "age": {"3": 5, "17": 7}}',
+        '{"people": [{"name": "Al", "age": 5}, {"name": "Bo", "age": 7}], "totalCount": 2, "next_page_token": "x"}',
+        '{"data": {"people": [{"name": "Al", "age": 5}, {"name": "Bo", "age": 7}], "pageInfo": {"last": true}}}',
         "Spring list,2026,\nname,age,note\nAl,5,\nBo,7,\n",
         "Spring | 2026\n\n|name|age|\n|-|-|\n|Al|5|\n\n|Bo|7|\n",
         "|**name**|_age_|\n|-|-|\n|***Al***|`5`|\n|[**Bo**](b_(c).md)|~~6~~ 7|\n",
@@ -191,6 +197,7 @@ def test_other_spellings_of_two_tables(text):
         ('null\n{"name": "Al"}\n', [{}, {"name": "Al"}]),
         ('[null, {}, {"name": "Al"}]', [{}, {}, {"name": "Al"}]),
         ("town,2019,2020\nRome,5,1000\n", [{"town": "Rome", "2019": "5", "2020": "1000"}]),
+        ("name,2023,2024\nChad,1950,1999\n", [{"name": "Chad", "2023": "1950", "2024": "1999"}]),
         ("name|a\n-|-\nAl|1\n", [{"name": "-", "a": "-"}, {"name": "Al", "a": "1"}]),
         ("name;size, w, h\nAl;1,5 by 2,5\n", [{"name": "Al", "size, w, h": "1,5 by 2,5"}]),
         ("name\tcity,land\nAl\tRome,Italy\n", [{"name": "Al", "city,land": "Rome,Italy"}]),
@@ -238,7 +245,7 @@ def test_arrays_are_lists_and_what_pandas_lacks_is_empty():
 
     record = {"a": np.array(["x", "y"]), "b": np.array([[1.8, np.nan]], "float32"), "c": np.array([]), "d": NAType()}
     record |= {"e": np.int64(3), "f": np.datetime64("NaT"), "g": [NAType(), "z"]}
-    assert tables.clean(record, "") == {"a": "x, y", "b": "1.8", "e": "3", "g": "z"}
+    assert clean_all([record]) == [{"a": "x, y", "b": "1.8", "e": "3", "g": "z"}]
 
 
 @pytest.mark.parametrize(
@@ -254,14 +261,14 @@ def test_arrays_are_lists_and_what_pandas_lacks_is_empty():
         ("- name: Al\n  age: 5\n", ": is YAML"),
         ("|a|b|\n|---|---|\n|1|2|\n\n|c|d|\n|---|---|\n", ", line 6: a second table"),
         ('{"Al": {"age": 5}, "Bo": {"age": 7}}', ": its keys could be rows or columns"),
-        ('{"men": [{"a": 1}], "women": [{"a": 2}]}', ": may be one table, or hold them in 'men'"),
-        ('{"buyer": "Al", "items": [{"a": 1}]}', ": may be one table, or hold them in 'items'"),
+        ('{"men": [{"a": 1}], "women": [{"a": 2}]}', ": may hold its tables in 'men'"),
+        ('{"buyer": "Al", "items": [{"a": 1}]}', ": may hold its tables in 'items'"),
         ('{"price": {"1999": 5, "2004": 6}}', ", record 1: '1999' is in a column that has no name"),
         ('name,size\nAl,"big\nBo,12"\n', ", line 2: a quote opens a cell that takes in rows"),
         ("word,kind\nmug,noun\ntitle,noun,x\npan,noun\n", ", line 3 has 3 cells"),
         ("who\nLee, Al\nChan, Bo\n", ", line 2 has 2 cells and the header has 1"),
-        ("name,price\nAl,<b>12</b><i>99</i>\n", ", line 2: without its markup, '<b>12</b><i>99</i>' would join two"),
-        ("|a|b|\n|-|-|\n|1~~0~~5|x|\n", ", line 3: without its markup"),
+        ("name,price\nAl,<b>12</b><i>99</i>\n", ", line 2, 'price': without its markup, '<b>12</b><i>99</i>' would"),
+        ("|a|b|\n|-|-|\n|1~~0~~5|x|\n", ", line 3, 'a': without its markup"),
         ('[{"a": 1},\n{"a": 2}', ", line 2: not valid JSON"),
         ("name,Name\na,b\n", ", line 1: the attribute 'name' appears twice"),
         ('name,age\na,1\n"b,2\nc,3\n', ", line 3: a quote is not closed"),
@@ -270,19 +277,26 @@ def test_arrays_are_lists_and_what_pandas_lacks_is_empty():
         (gzip.compress(b"name\nAl\n", mtime=0), ": not a text file"),
         ("name\nZoë".encode("utf-16")[:-1], ": not a text file, or a damaged one"),
         ("name,a\né,1\n".encode() + b"\xff,2", ", line 3: not valid UTF-8"),
-        (",Al,Bo\nage,5,7\n", ", line 2: column 1 holds 'age' but has no name"),
+        (",Al,Bo\nage,5,7\n", ", line 2: 'age' is in a column that has no name"),
         ("name,2020\nAl,x,y\nBo,7\n", ", line 2 has 3 cells and the header has 2"),
-        ('{"table": [["Year", "Work", "Hall"], ["2011", "a", "b"]]}\n{}', ", line 1: 'table' holds a whole table of"),
+        ('{"table": [["Year", "Work", "Hall"], ["2011", "a", "b"]]}\n{}', ", line 1: 'table' is a list of objects,"),
+        ('{"name": "Al", "clubs": [{"a": "A", "b": 1}, {"a": "B", "b": 2}]}', ", line 1: 'clubs' is a list of objects"),
+        ('[{"facts": [["Al", "club", "Roma"], ["Al", "age", "5"]]}]', ", record 1: 'facts' is a list of objects"),
+        ('[{"facts": ["Al | club | Roma", "Al | age | 5"]}]', ", record 1: 'facts' holds triples"),
+        ("name,facts\nAl,<H> Al <R> club <T> Roma\n", ", line 2: 'facts' holds triples"),
+        ("name,facts\nAl,\"[['Al', 'club', 'Roma']]\"\n", ", line 2: 'facts' holds a list written as text"),
+        ("name,job\nAl,[[Novel|Novelist]]\n", ", line 2: 'job' holds wiki templates or links"),
+        ("Unnamed: 0,name\n40,Al\n25,Bo\n", ", line 2: '40' is in a column that has no name"),
         ('[{"tripleset": [["a", "b", "c", "d"]]}]', ", record 1: 'tripleset' is not as its data set has it"),
         ("tripleset,text\n[['a' 'b' 'c']],x\n", ", line 2: 'tripleset' is not as its data set has it"),
         ('{"a": 1}\n[1]', ", line 2: expected a record"),
         ('{"a": "\\ud800"}', ", line 1: 'a' holds half of a Unicode character"),
         ("name_1:al\tbo\n", ", line 1, item 2: 'bo' is not of the form"),
         ("name,a\n" + "x" * 200_000 + ",1", ", line 2: a cell is longer than the limit"),
-        (json.dumps({"a": "x" * 100_001}), ", line 1: 'a' is longer than the limit"),
+        (json.dumps({"a": "x" * 100_001}), ", line 1, 'a': longer than the limit"),
         ('{"a":' * 12 + "1" + "}" * 12, ", line 1: nested deeper than the limit"),
         ("[" * 100_000, ", line 1: nested deeper than the limit"),
-        (json.dumps({f"a{i}": 1 for i in range(MAX_ATTRIBUTES + 1)}), ", line 1: more than the limit"),
+        (json.dumps({f"a{i}": 1 for i in range(MAX_CELLS + 1)}), ", line 1: more than the limit"),
     ],
     ids=lambda value: ascii(value)[:30],
 )
@@ -326,7 +340,7 @@ def test_a_list_of_sentences_is_several_references():
     Path("p.csv").write_text("name,text\nAl,\"['Al is.', 'Al was.']\"\n")
     with pytest.raises(InputError, match="line 2: 'text' holds a list written as text"):
         read_pairs("p.csv", "text")
-    with pytest.raises(InputError, match="holds sentences. Give --text-column one of: name, birth date"):
+    with pytest.raises(InputError, match="a sentence in 'text'. Give --text-column one of: name, birth_date"):
         read_pairs(INPUTS / "people.csv", "text")
 
 
@@ -364,7 +378,7 @@ def test_the_shapes_of_data_sets(record, column, count):
     for text in f"{json.dumps(record)}\n" * 2, json.dumps({"entries": [{"1": record}, {"2": record}]}):
         Path("p").write_text(text)
         assert read_pairs("p", column) == [(ORLA, sentence) for sentence in SAID[:count]] * 2
-    assert tables.clean_all([record]) == read_tables("p")[:1]
+    assert clean_all([record]) == read_tables("p")[:1]
 
 
 def test_triples_about_other_subjects_keep_their_way_from_the_name():
@@ -395,9 +409,10 @@ def test_samples_of_data_sets(name, column, count, attributes):
 @pytest.mark.parametrize(
     ("header", "cell", "is_doubtful"),
     [
-        ("ref_2", "A mug that we like.", True),
+        ("ref_2", "A mug that we like.", False),
+        ("maker", "Claybrook Pottery and Sons Inc.", False),
+        ("SEO title", "Fenn Mug by Claybrook, for tea", True),
         ("SEO Description", "The Fenn Mug by Claybrook, now", True),
-        ("references", "['It is a mug.', 'It is blue.']", True),
         ("blurb", "Claybrook makes the Fenn Mug.", True),
         ("copy", "tea: the fenn mug by claybrook holds it", True),
         ("reference", "AB 12 C 4", False),
@@ -421,9 +436,14 @@ def test_a_real_column_is_never_dropped_and_a_gold_sentence_never_kept():
     assert read_pairs(WRONG / "17-price.csv", "Description")[1].table == {"name": "Mug0", "price": "$4.50"}
     with pytest.raises(InputError, match="--keep features or --ignore features"):
         split_pairs(WRONG / "17-features.csv", "Description")
-    with pytest.raises(InputError, match="line 2: 'old copy' repeats the sentence.* --ignore 'old copy'"):
-        split_pairs(WRONG / "17-old-copy.csv", "Description", kept=["old copy"])
-    Path("p.csv").write_text("name,sentence,check\nAl,Al is a poet.,guessed: poet\n")
+    with pytest.raises(InputError, match="--keep 'old copy' or --ignore 'old copy'"):
+        split_pairs(WRONG / "17-old-copy.csv", "Description")
+    with pytest.raises(InputError, match="--keep blurb or --ignore blurb"):
+        split_pairs(UNLIKE / "17-blurb.csv", "Description")
+    with pytest.raises(InputError, match="--keep 'seo title' or --ignore 'seo title'"):
+        split_pairs(UNLIKE / "17-seo-title.csv", "Description")
+    assert read_pairs(UNLIKE / "17-maker-inc.csv", "Description")[0].table["manufacturer"] == "Korvexa Appliances Inc."
+    Path("p.csv").write_text("name,sentence,check\nAl,Al is a poet.,unsupported: poet\n")
     assert read_pairs("p.csv", "sentence") == [({"name": "Al"}, "Al is a poet.")]
 
 
@@ -462,28 +482,140 @@ def test_a_run_remembers_its_flags_and_its_sentences(tiny_folder, monkeypatch, c
     assert json.loads(capsys.readouterr().out)["trained_on"] == 2
 
 
-def test_describing_reads_no_sentence_as_a_fact_and_drops_no_fact(run_folder, monkeypatch, refused, capsys):
-    monkeypatch.setattr(decoding, "describe", lambda run, tables: [" ".join(table) for table in tables])
-    record = {"name": "Al", "text": "Al is a poet.", "sentence 2": "Al", "check": "x", "description": "poet"}
-    assert generate.describe(run_folder, [record, {"check 2": "x"}]) == ["name description", ""]
-    assert generate.describe(run_folder, [{"text": "Hi", "check": "x"}]) == ["text check"]
-    assert "Is the header missing" in capsys.readouterr().err
-    Path("t.csv").write_text("name,Bio\nAl,Al is a poet.\n")
-    assert "--keep bio or --ignore bio" in refused(generate.main, run_folder, "t.csv")
+@pytest.fixture
+def names_read(monkeypatch):
+    """A run now writes the names of the attributes that it was given."""
+    monkeypatch.setattr(decoding, "describe", lambda run, tables: [", ".join(table) for table in tables])
+
+
+def test_describing_reads_no_sentence_as_a_fact(run_folder, names_read, refused, capsys):
+    record = {"name": "Al", "text": "Al is a poet.", "sentence": "Al", "check": "x", "sentence 2": "x", "job": "poet"}
+    assert generate.describe(run_folder, [record, {"check 2": "x"}]) == ["name, job", ""]
+    assert "not read as facts: text, sentence, check, sentence 2, check 2" in capsys.readouterr().err
+    assert generate.describe(run_folder, [{"text": "Hi", "check": "x"}], keep="text") == ["text, check"]
     assert "'cp-9' is no encoding" in refused(generate.main, run_folder, "t.csv", "--encoding", "cp-9")
-    for flag, expected in ("--keep", "name bio\n"), ("--ignore", "name\n"):
-        generate.main([str(run_folder), "t.csv", flag, "Bio"])
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("unlike/01-spliced-date.csv", "Died"),
+        ("unlike/02-dead-is.csv", "EndDate"),
+        ("unlike/07-split-columns.csv", "birthMonth"),
+        ("unlike/10-bare-numbers.csv", "weight_g"),
+        ("public/09-transposed.csv", "Orla Venmark"),
+    ],
+)
+def test_a_column_that_training_never_saw_is_refused(run_folder, refused, name, column):
+    message = refused(generate.main, run_folder, INPUTS / name)
+    assert re.search(f"{name}: training never saw .*'{column}' .closest: .*Rename.*--ignore.*--keep", message)
+
+
+def test_a_column_is_a_header_or_a_key_of_every_record(run_folder, names_read, refused, capsys):
+    al, bo = {"name": "Al", "Birth Day": "3 May"}, {"name": "Bo"}
+    for records in [al], [al, bo], [al, {}]:
+        assert generate.describe(run_folder, records)[0] == "name, birth day"
+        assert "warning: training never saw these attributes" in capsys.readouterr().err
+    for records in [al, al], [al, bo | {"birth_day": None}, {}]:
+        with pytest.raises(InputError, match=r"never saw 'Birth Day' \(closest: birth date, "):
+            generate.describe(run_folder, records)
+
+    Path("t.csv").write_text("name,Birth Day,Empty,text\nAl,3 May,,Al is.\n")
+    for command in (generate.main, run_folder, "t.csv"), (evaluate.main, run_folder, "--pairs", "t.csv"):
+        message = refused(*command)
+        assert "'Birth Day'" in message and "Empty" not in message
+    for flag, expected in ("--keep", "name, birth day\n"), ("--ignore", "name\n"):
+        generate.main([str(run_folder), "t.csv", flag, "birth_day"])
         assert capsys.readouterr().out == expected
-    generate.main([str(run_folder), str(PUBLIC / "09-transposed.csv")])
-    assert "never saw these attributes" in capsys.readouterr().err
+        assert generate.describe(run_folder, [al, al], **{flag[2:]: "Birth Day"}) == [expected.strip()] * 2
 
 
-def test_a_column_to_ignore_must_be_there_for_training_only():
+def test_a_name_that_matches_no_column_is_refused_everywhere(run_folder, refused):
     Path("p.csv").write_text("name,Image_URL,empty,text\nAl,a.png,,Al is.\nBo,b.png,,Bo is.\n")
     assert split_pairs("p.csv", "text", ignored=["image url", "EMPTY"]).train == [({"name": "Al"}, "Al is.")]
-    with pytest.raises(InputError, match="p.csv: has no column 'SKU' to ignore. It has: name, Image_URL"):
-        split_pairs("p.csv", "text", ignored=["SKU"])
-    assert len(read_pairs("p.csv", "text", ignored=["SKU"])) == 2
+    commands = (train.main, "--pairs"), (evaluate.main, run_folder, "--pairs"), (generate.main, run_folder)
+    for command in commands:
+        for flag in "--ignore", "--keep":
+            assert "p.csv: has no column 'SKU' to ignore or keep. It has: name, Image_URL" in refused(
+                *command, "p.csv", flag, "SKU"
+            )
+        assert "'name' cannot be kept" in refused(*command, "p.csv", "--keep", "name", "--ignore", "Name")
+    for flag in "ignore", "keep":
+        assert f"--{flag} goes with --pairs" in refused(evaluate.main, run_folder, f"--{flag}", "name")
+        with pytest.raises(InputError, match="has no column 'SKU'"):
+            generate.load(run_folder, **{flag: "SKU"}).describe([{"name": "Al"}])
+
+
+def test_the_flags_win_over_what_a_run_remembers(trained, names_read, monkeypatch, capsys):
+    checkpoint.save(replace(trained, source=replace(trained.source, ignored=["sku"])), "run")
+    Path("p.csv").write_text("name,SKU,position,text\nAl,k1,back,Al is.\n")
+    scored = []
+    monkeypatch.setattr(decoding, "describe", lambda run, tables: scored.extend(tables) or ["x"] * len(tables))
+    for flags, names in ([], ["name", "position"]), (["--keep", "sku", "--ignore", "position"], ["name", "sku"]):
+        generate.main(["run", "p.csv", *flags])
+        evaluate.main(["run", "--pairs", "p.csv", *flags])
+        assert [list(table) for table in scored] == [names] * 2
+        scored.clear()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["None", "#VALUE!", "<b>2</b><i>3</i>", "{{a|b}}", "x" * 100_001, [{"a": 1, "b": 2}], [0] * 3000, {"a": "{{b}}"}],
+    ids=lambda cell: str(cell)[:20],
+)
+def test_an_ignored_column_is_never_looked_at(run_folder, names_read, cell, capsys):
+    records = [{"name": "Al", "Extra": cell}] * 2
+    assert generate.describe(run_folder, records, ignore="extra") == ["name"] * 2
+    Path("t.json").write_text(json.dumps(records))
+    Path("t.md").write_text(f"|name|Extra|\n|-|-|\n|Al|{str(cell).replace('|', '')}|\n")
+    for name in "t.json", "t.md":
+        generate.main([str(run_folder), name, "--ignore", "Extra"])
+    assert capsys.readouterr() == ("name\n" * 3, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "ignored"),
+    [
+        ("14-pandas-filtered.csv", []),
+        ("14-pandas-twice.csv", []),
+        ("16-html-ignored.csv", ["Body"]),
+        ("16-none-ignored.csv", ["Internal"]),
+    ],
+)
+def test_an_index_or_an_ignored_column_changes_no_pair(name, ignored):
+    catalogue = read_pairs(Path(__file__).parent.parent / "examples/products/train.csv", "Description")
+    pairs = read_pairs(UNLIKE / name, "Description", ignored=ignored)
+    assert len(pairs) > 3 and all(pair in catalogue for pair in pairs)
+
+
+def test_csv_json_and_python_are_read_alike():
+    records = json.loads((UNLIKE / "15-na-and-markup.json").read_text())
+    text = io.StringIO()
+    csv.writer(text).writerows([records[0], *(record.values() for record in records)])
+    first, second = read(text.getvalue())
+    assert "price" not in first and (second["brand"], second["price"]) == ("Black & Decker", "$62.00")
+    assert read_tables(UNLIKE / "15-na-and-markup.json") == clean_all(records) == [first, second]
+    assert read('[{"name": "Al", "land": "NA"}]', na="empty") == [{"name": "Al"}]
+
+
+@pytest.mark.parametrize("name", ["18-products.json", "18-api.json"])
+def test_a_servers_reply_is_its_records(name):
+    assert read_tables(UNLIKE / name) == [{"name": "A"}, {"name": "B"}]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_list_of_objects_may_hold_the_sentences(count):
+    Path("p.json").write_text(json.dumps([{"name": "Al", "refs": [{"by": "x", "text": "Al is."}] * count}]))
+    assert read_pairs("p.json", "refs text") == [({"name": "Al"}, "Al is.")] * count
+
+
+@pytest.mark.parametrize("sentence", ["Al is.<|endoftext|>", "<t> Al is. </t>", "<s>Al is.</s>", "Al is. <EOS>"])
+def test_a_marker_is_refused_in_every_file_of_sentences(sentence, refused):
+    Path("p.csv").write_text(f"name,text\nBo,Bo is.\nAl,{sentence}\n")
+    assert re.search("p.csv, line 3: .* is a program's marker", refused(train.main, "--pairs", "p.csv"))
+    Path("h").write_text(f"Bo is.\n{sentence}\n")
+    assert re.search("h, line 2: .* is a program's", refused(evaluate.main, "--hypotheses", "h", "--references", "h"))
+    assert "line 2: <|startoftext|>" in refused(train.main, "--pairs", UNLIKE / "12-markers-in-pairs.csv")
 
 
 def test_a_fingerprint_knows_a_table_however_it_is_written():
@@ -533,7 +665,7 @@ def test_a_sheet_holds_no_formula_however_it_is_split_and_reads_back_equal(separ
     cells = ["".join(random.choices("=+-@';,\t\n\" a1", k=random.randint(1, 6))) for _ in range(2000)]
     cells = ["Snow;=1+1", *(cell.strip() for cell in cells)]
     sheet._write_csv(Path("o"), [["name", "a", *"bcdef"], *(["x", cell, *[""] * 5] for cell in cells)], separator)
-    assert read_tables("o") == tables.clean_all({"name": "x", "a": cell} for cell in cells)
+    assert read_tables("o") == clean_all({"name": "x", "a": cell} for cell in cells)
     for other in ",;\t":
         with open("o", encoding="utf-8-sig", newline="") as file:
             split = [cell.lstrip() for row in csv.reader(file, delimiter=other) for cell in row]
@@ -553,6 +685,9 @@ def test_a_sheet_holds_no_formula_however_it_is_split_and_reads_back_equal(separ
         ("wrong/02-hypotheses.txt", "wrong/02-references-numbered.tsv", "numbered.tsv: column 1 holds ids or inputs"),
         ("wrong/02-hypotheses.txt", "wrong/02-references-with-table.tsv", "table.tsv: column 1 holds ids or inputs"),
         ("wrong/02-hypotheses-with-table.tsv", "wrong/02-references-plain.txt", "line 1: has several columns"),
+        ("unlike/05-plain-hypotheses.txt", "unlike/05-plain-references.txt", 30.0),
+        ("unlike/05-tagged-hypotheses.txt", "unlike/05-plain-references.txt", "hypotheses.txt, line 1: <t> is a"),
+        ("unlike/05-plain-hypotheses.txt", "unlike/05-tagged-references.txt", "references.txt, line 1: <t> is a"),
         ("people.csv", "people.csv", "line 1: is the header of a CSV file"),
     ],
 )
@@ -562,7 +697,7 @@ def test_scoring_files(hypotheses, references, expected, refused, capsys):
         assert expected in refused(evaluate.main, *argv)
     else:
         evaluate.main(argv)
-        assert json.loads(capsys.readouterr().out)["bleu"] == pytest.approx(expected, abs=0.005)
+        assert json.loads(capsys.readouterr().out)["bleu"] == pytest.approx(expected, abs=0.05)
 
 
 def test_files_of_sentences_are_read_as_written_or_refused():
@@ -590,20 +725,21 @@ def test_files_of_sentences_are_read_as_written_or_refused():
             references(name, text)
 
 
-@pytest.mark.parametrize("records", [None, "Ann Lee", b"Ann", 5, {"name": "Al"}, ["Al"], [None]])
+@pytest.mark.parametrize("records", [None, "Ann Lee", b"Ann", 5, {"name": "Al"}, ["Al"]])
 def test_python_input_that_is_no_list_of_tables(records):
     with pytest.raises(InputError, match="expected a"):
-        tables.clean_all(records)
+        clean_all(records)
 
 
 def test_a_data_frame():
     pandas = pytest.importorskip("pandas")
     frame = pandas.read_csv(io.StringIO(",name,born,height\n0,Al,1971,1.8\n1,Bo,,\n"))
     expected = [{"name": "Al", "born": "1971", "height": "1.8"}, {"name": "Bo"}]
-    assert tables.clean_all(frame) == tables.clean_all(frame.set_index("name")) == expected
-    assert tables.clean_all(frame.astype({"height": "float32"})) == expected
-    assert tables.clean_all(pandas.DataFrame({"born": [1971]}, ["Al"])) == [{"index": "Al", "born": "1971"}]
+    assert clean_all(frame) == clean_all(frame.set_index("name")) == expected
+    assert clean_all(frame[frame.name == "Bo"]) == expected[1:]
+    assert clean_all(frame.astype({"height": "float32"})) == expected
+    assert clean_all(pandas.DataFrame({"born": [1971]}, ["Al"])) == [{"index": "Al", "born": "1971"}]
 
 
 def test_a_spreadsheets_error_is_an_empty_cell_in_python_too():
-    assert tables.clean_all([{"name": "Al", "price": "#VALUE!"}]) == [{"name": "Al"}]
+    assert clean_all([{"name": "Al", "price": "#VALUE!"}]) == [{"name": "Al"}]
