@@ -105,7 +105,7 @@ def _sentences(folder: str, data: Corpus, cases: list[corpus.Case], args: argpar
     if data.kind == "pairs":
         # In a comparison, the file was read as the first run reads it.
         ignored = columns.other_than(run.source.ignored, args.keep)
-        tables = [columns.without(table, ignored) for table in tables]
+        tables = [{name: table[name] for name in columns.other_than(table, ignored)} for table in tables]
         describing.warn_of_unseen(run, tables)
     sentences = decoding.describe(run, tables)
     comparing.warn_if_changed(folder, saved, sentences if is_test else comparing.sample(run, data, saved))

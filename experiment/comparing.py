@@ -6,7 +6,7 @@ from experiment import decoding, scoring
 from experiment.corpus import Case, Corpus
 from experiment.run import Run
 from plumbing.console import InputError, note, printable
-from plumbing.files import read_json, read_lines
+from plumbing.files import attribute_name, read_json, read_lines
 
 _SAMPLE = 8  # saved sentences that are written again, when other tables are scored
 
@@ -50,7 +50,7 @@ def check_comparable(run: Run, other: Run, cases: list[Case], name: str, other_n
             "so no one form of the references is fair to both. Score each by itself"
         )
     for column in run.source.ignored:
-        if other.normaliser.knows(column):
+        if other.normaliser.knows(attribute_name(column)):
             raise InputError(f"{name} ignores {column!r}, and {other_name} reads it. Name {other_name} first")
 
 

@@ -6,7 +6,7 @@ A file becomes tables in three steps, and so do records from Python:
 2. columns.py decides which columns are facts.
 3. rows.py turns the cells of those columns into plain text.
 
-Training:    pair_files.py (the pairs, and the rows held out)
+Training:    pair_files.py (the pairs, and the rows held out), leaks.py (columns that give the answer away)
 Describing:  describing.py, check.py (why a sentence is doubtful), sheet.py (the spreadsheet that is written)
 Scoring:     sentence_files.py
 

@@ -39,7 +39,7 @@ def review(run: Run, tables: list[Table], written: list[Sentence]) -> list[Revie
         if ids:  # a template has none
             found += unsure(run.tokenizer.decode_tokens_bytes(ids), _probabilities(run, tables[i], ids))
             found += [f"could be swapped: {names}" for names in swappable if i in swappable[names]]
-        check = "; ".join(found)
+        check = "; ".join(dict.fromkeys(found))
         reviewed.append(Reviewed(text, check.lower() if run.normaliser.lower else check))
     return reviewed
 
@@ -82,17 +82,15 @@ def _swappable(run: Run, tables: list[Table], written: list[Sentence], first: st
 
 def _faults_of_form(table: Table, sentence: str) -> list[str]:
     """What is wrong with a sentence that may keep every constraint, and have no unsupported word."""
-    doubts = []
-    if not _names_its_subject(table, sentence):
-        doubts.append("name missing")
-    if re.search(_LEFT_HANGING, sentence) or sentence.count("(") > sentence.count(")"):
-        doubts.append("may be unfinished")
-    if english.has_wrong_article(sentence):
-        doubts.append("wrong article")
     new_bigrams = set(pairwise(terms.texts(sentence))) - set(pairwise(terms.texts(" ".join(table.values()))))
-    if any(a.isalpha() and a != b and english.related(a, [b]) for a, b in new_bigrams):  # "a fencing fencer"
-        doubts.append("repeats itself")
-    return doubts
+    faults = {
+        "name missing": not _names_its_subject(table, sentence),
+        "may be unfinished": re.search(_LEFT_HANGING, sentence) or sentence.count("(") > sentence.count(")"),
+        "wrong article": english.has_wrong_article(sentence),
+        # "a fencing fencer"
+        "repeats itself": any(a.isalpha() and a != b and english.related(a, [b]) for a, b in new_bigrams),
+    }
+    return [reason for reason in faults if faults[reason]]
 
 
 def _names_its_subject(table: Table, sentence: str) -> bool:
@@ -116,4 +114,4 @@ def unsure(tokens: list[bytes], probabilities: list[float]) -> list[str]:
         is_content = re.search(r"\w", tokens[t].decode(errors="ignore")) and word not in english.FUNCTION_WORDS
         if word and probability < (UNSURE if is_content else UNSURE / 3):
             found.append(f"unsure of: {word.strip('.,;()') or word}")
-    return list(dict.fromkeys(found))
+    return found

@@ -11,11 +11,12 @@ from difflib import get_close_matches
 from data import Table
 from experiment.corpus import Source
 from experiment.run import Run
+from own_tables import data_sets
 from own_tables.records import Input
 from plumbing.console import InputError, note
 from plumbing.files import attribute_name
 
-SHEETS = "csv", "markdown", "frame"  # the formats that have one header for all their rows
+_SHEETS = "csv", "markdown", "frame"  # the formats that have one header for all their rows
 _ADDED_BY_SHEET = r"(sentence|check)( \d+)?"  # see sheet.py
 
 
@@ -29,43 +30,34 @@ def other_than(names: Iterable[str], excluded: Iterable[str]) -> list[str]:
     return [name for name in names if key(name) not in keys]
 
 
-def without(table: Table, names: Iterable[str]) -> Table:
-    return {name: table[name] for name in other_than(table, names)}
-
-
 def headers(given: Input) -> list[str]:
-    found = dict.fromkeys(header for _, cells in given.records for cell in cells for header in cell.path)
-    return list(filter(None, found))
+    return list(dict.fromkeys(name for _, cells in given.records for cell in cells for name in cell.path if name))
 
 
 def choose(given: Input, flags: Source, run: Run | None = None) -> Source:
     """The user's flags, completed by what the run, if there is one yet, remembers of its training. The flags win."""
     present = headers(given)
-    text_column, known, no_facts = flags.text_column, [], []
+    text_column, known = flags.text_column, []
+    no_facts = list(data_sets.ABOUT_SENTENCES)
     if run:
         text_column = text_column or run.source.text_column
-        known = other_than(run.normaliser.attributes + run.source.kept, run.source.ignored)
-        no_facts = [run.source.text_column, *run.source.ignored, "text", "sentence"]
+        known = run.normaliser.attributes + run.source.kept
+        no_facts += [run.source.text_column, *run.source.ignored, "text", "sentence"]
     if not other_than(["sentence", "check"], present):  # a sheet that generate.py wrote
         no_facts += [header for header in present if re.fullmatch(_ADDED_BY_SHEET, header)]
 
-    # A record may leave out its empty cells, so there the run's own columns count as present.
-    nameable = present if given.format in SHEETS else present + known
-    for name in other_than(flags.ignored + flags.kept, nameable):
+    for name in other_than(flags.ignored + flags.kept, present):
         raise InputError(f"{given.name}: has no column {name!r} to ignore or keep. It has: {', '.join(present)[:400]}")
     for name in flags.kept:
         if key(name) in map(key, [text_column, *flags.ignored]):
-            raise InputError(
-                f"{given.name}: {name!r} cannot be kept as a fact, as it is ignored or holds the sentences"
-            )
+            raise InputError(f"{given.name}: {name!r} cannot be kept, as it is ignored or holds the sentences")
 
     kept = flags.kept + known
-    facts = other_than(present, other_than(no_facts, [*kept, flags.text_column]))
-    if left_out := other_than(present, facts):
+    unwanted = set(map(key, other_than(no_facts, [*kept, flags.text_column])))
+    left_out = [header for header in present if key(header) in unwanted]
+    if left_out:
         note(f"{given.name}: these columns are not read as facts: {', '.join(left_out)}")
-    return replace(
-        flags, text_column=text_column, ignored=list(map(attribute_name, flags.ignored + left_out)), kept=kept
-    )
+    return replace(flags, text_column=text_column, ignored=flags.ignored + left_out, kept=kept)
 
 
 def refuse_unseen(given: Input, tables: list[Table], reading: Source) -> None:
@@ -73,12 +65,10 @@ def refuse_unseen(given: Input, tables: list[Table], reading: Source) -> None:
 
     A column is a header of a sheet, or a key that each of several records has. Any other attribute is only warned of.
     """
-    records = [cells for _, cells in given.records if cells]
-    if len(records) < 2 and given.format not in SHEETS:
+    records = [{attribute_name(cell.header) for cell in cells} for _, cells in given.records if cells]
+    if len(records) < 2 and given.format not in _SHEETS:
         return
-    columns = {name for table in tables for name in table}
-    for cells in records:
-        columns &= {attribute_name(cell.header) for cell in cells}
+    columns = {name for table in tables for name in table}.intersection(*records)
     unseen = []
     for header in other_than(headers(given), reading.kept):
         if attribute_name(header) in columns:

@@ -3,19 +3,20 @@
 import csv
 import re
 from collections.abc import Iterator
+from io import StringIO
 from itertools import islice, pairwise, zip_longest
 from statistics import median_low
 from typing import Any
 
 from own_tables import formulas
-from own_tables.records import MAX_CELL, Placed, Record, refuse_repeats, warn
+from own_tables.records import Placed, Record, refuse_repeats, warn
 from plumbing.console import InputError
-from plumbing.files import attribute_name
+from plumbing.files import MAX_FILE_BYTES, attribute_name
 
 Cells = tuple[int, list[str]]  # the line on which a row starts, and its cells
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
-_VALUE = re.compile(r"[$€£]?\d[\d.,/-]*( [km]?[gmW])?|\d+ \w+ \d{4}|\w+ \d+, \d{4}")
-_YEAR = re.compile(r"(1[89]|20)\d\d")
+_VALUE = r"[$€£]?\d[\d.,/-]*( [km]?[gmW])?|\d+ \w+ \d{4}|\w+ \d+, \d{4}"  # a number, a price, a measure or a date
+_YEAR = r"(1[89]|20)\d\d"
 
 
 def rows(text: str, separator: str, name: str) -> list[Cells]:
@@ -30,18 +31,17 @@ def rows(text: str, separator: str, name: str) -> list[Cells]:
 
 
 def _split(text: str, separator: str, name: str, **dialect: Any) -> Iterator[Cells]:
-    padding = re.compile(f'^\ufeff|(?<=[^"]") +(?=[{separator}\n]|$)')  # a joined file's mark, or after a closing quote
-    lines = (padding.sub("", line[0]) for line in re.finditer(".*\n|.+", text))
+    padding = f'(?m)^\ufeff|(?<=[^"]") +(?=[{separator}\n]|$)'  # a joined file's mark, or spaces after a closing quote
+    lines = StringIO(re.sub(padding, "", text))
+    csv.field_size_limit(MAX_FILE_BYTES)  # an ignored cell may be of any length
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
     line = 1
     try:
         for row in reader:
             yield line, [formulas.from_text(cell.strip(), separator) for cell in row]
             line = reader.line_num + 1
-    except csv.Error as error:
-        too_long = f"a cell is longer than the limit of {MAX_CELL:,} characters"
-        cause = too_long if "limit" in str(error) else "a quote is not closed, or text follows it"
-        raise InputError(f"{name}, line {line}: {cause}") from None
+    except csv.Error:
+        raise InputError(f"{name}, line {line}: a quote is not closed, or text follows it") from None
 
 
 def separator_of(sample: str) -> str:
@@ -66,16 +66,18 @@ def records(every_row: list[Cells], separator: str, name: str) -> list[Placed]:
     if not filled:
         return []
     start = _header_index(filled)
-    titles = [cells for _, cells in filled[:start]]
     (header_line, header), *below = filled[start:]
-    warn([f"{name}, line {line}" for line, _ in filled[:start]], "a title above the header is skipped")
     _check_header(header, below[0][1] if below else [], f"{name}, line {header_line}")
+    titles = [cells for _, cells in filled[:start]]
+    warn([f"{name}, line {line}" for line, _ in filled[:start]], "a title above the header is skipped")
+
     found, short = [], []
+    columns = _attributes(header)
     for line, cells in below:
-        place = f"{name}, line {line}"
-        if sorted(_attributes(cells)) == sorted(_attributes(header)):  # a second export, joined to the first
+        place, names = f"{name}, line {line}", _attributes(cells)
+        if sorted(names) == sorted(columns):  # a second export, joined to the first
             header = cells
-        elif _attributes(cells)[0] == _attributes(header)[0]:
+        elif names[0] == columns[0]:
             raise InputError(f"{place}: starts as the header does, and has other columns. Give each table its own file")
         elif cells not in titles:
             found.append((place, _record(header, cells, separator, place)))
@@ -93,8 +95,10 @@ def _record(header: list[str], cells: list[str], separator: str, place: str) -> 
     if len(lines) > 1 and len(header) > 1 and each_is_a_row:
         raise InputError(f"{place}: a quote opens a cell that takes in rows. Remove it, or put the cell on one line")
     if any(cells[len(header) :]):
-        cure = f"Put quotes around a value that holds {separator!r}, or an empty line under a title"
-        raise InputError(f"{place} has {len(cells)} cells and the header has {len(header)}. {cure}")
+        raise InputError(
+            f"{place} has {len(cells)} cells and the header has {len(header)}. "
+            f"Put quotes around a value that holds {separator!r}, or an empty line under a title"
+        )
     record = {}
     for column, (title, cell) in enumerate(zip_longest(header, cells, fillvalue=""), 1):
         if title or column == 1:  # pandas numbers its rows in a first column without a name
@@ -123,7 +127,7 @@ def _header_index(filled: list[Cells]) -> int:
 def _check_header(header: list[str], first: list[str], place: str) -> None:
     """A first row is data if a cell is a date or a number. A year may head a column, but not one of years."""
     for title, below in zip(header, first, strict=False):
-        is_value = _VALUE.fullmatch(title) and (_YEAR.fullmatch(below) or not _YEAR.fullmatch(title))
+        is_value = re.fullmatch(_YEAR, below) if re.fullmatch(_YEAR, title) else re.fullmatch(_VALUE, title)
         if is_value and {"name", "title", "id"}.isdisjoint(_attributes(header)):
             raise InputError(
                 f"{place}: the header is missing, as {title!r} is a value. Add one. "

@@ -19,7 +19,9 @@ _NO_FACTS = {  # for the key that holds a data set's table, the keys that it kee
     "meaning_representation": "gem_id gem_parent_id",  # GEM's E2E
     "mr": "orig_mr fixed",  # E2E
 }
-_SENTENCES = {"annotations": "text", "lexicalisations": "lex", "lex": "text"}  # beside it: who wrote it, and how well
+# Their sentences, and beside each who wrote it and how well. None of it is a fact about the table.
+ABOUT_SENTENCES = """annotations_text annotations_source lex_text lex_comment lex_lid lex_lang
+    lexicalisations_lex lexicalisations_comment lexicalisations_xml_id lexicalisations_lang""".split()
 _E2E_KEYS = "mr", "meaning_representation"
 _SLOT = r"(\w[\w ]*)\[([^\[\]]*)\]"  # name[The Mill]
 
@@ -48,10 +50,7 @@ def unpack(record: Any, place: str) -> Record:
     rest = {name: cell for name, cell in record.items() if name not in (key, *_NO_FACTS[key].split())}
     try:
         facts = _facts(key, record[key])
-        for name in rest.keys() & _SENTENCES:
-            cell, inner = rest[name], _SENTENCES[name]
-            rest[name] = {inner: cell[inner] if isinstance(cell, Mapping) else [each[inner] for each in cell]}
-        if key == "input_text" and "target_text" in rest:  # the paper keeps only the first sentence
+        if "target_text" in rest:  # wiki_bio has a paragraph, and the paper keeps its first sentence
             rest["target_text"] = rest["target_text"].strip().partition("\n")[0]
     except (LookupError, TypeError, ValueError, AttributeError):
         raise InputError(f"{place}: {key!r} is not as its data set has it. Save that as JSON, not as CSV") from None

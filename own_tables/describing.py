@@ -1,8 +1,6 @@
 """Describing a user's rows: how a run reads them, what they are warned of, and what they get back."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from textwrap import shorten
 
 from additions.constraints import Constraints
 from data import Pair, Table
@@ -51,7 +49,7 @@ def show_traces(run: Run, tables: list[Table], out: Path | None) -> None:
     batches.warn_of_cut(sum(batches.encode(run, table).cut for table in tables if table), len(tables))
 
 
-def warn_of_unseen(run: Run, tables: Sequence[Table]) -> None:
+def warn_of_unseen(run: Run, tables: list[Table]) -> None:
     """Name the attributes that are likely to be missing from the sentences."""
     normaliser = run.normaliser
     names = {name for table in tables for name in normaliser.table(table)}
@@ -64,10 +62,10 @@ def warn_of_unseen(run: Run, tables: Sequence[Table]) -> None:
     }
     for warning, found in warnings.items():
         if found:
-            note(f"warning: {warning}: {shorten(', '.join(sorted(found)), 200)}")
+            note(f"warning: {warning}: {', '.join(sorted(found))[:300]}")
 
 
-def warn_of_own_pairs(run: Run, pairs: Sequence[Pair]) -> None:
+def warn_of_own_pairs(run: Run, pairs: list[Pair]) -> None:
     """Tell a user of columns that the recipe does not read, and if the constraints forbid writing as they do."""
     warn_of_unseen(run, [table for table, _ in pairs])
     for first, second in run.statistics.alike:

@@ -23,7 +23,7 @@ _NOT_READ = {  # how such a file starts
 }
 
 
-def read(path: str | Path, encoding: str = "") -> Input:
+def read(path: str | Path, encoding: str) -> Input:
     name = file_name(path)
     text = read_text(path, encoding)
     if re.match(r"\s*```", text):  # pasted with its code fence
@@ -37,8 +37,8 @@ def read(path: str | Path, encoding: str = "") -> Input:
         given = _laid_flat(name, "box", [(place, box_file.record(line, place)) for place, line in lines])
     elif name.endswith((".json", ".jsonl")) or re.match(_JSON_START, text):
         given = _laid_flat(name, "json", json_file.records(text, name))
-    elif markdown_file.header_line(text):
-        given = _laid_flat(name, "markdown", csv_file.records(markdown_file.rows(text, name), "|", name))
+    elif rows := markdown_file.rows(text, name):
+        given = _laid_flat(name, "markdown", csv_file.records(rows, "|", name))
     else:
         text = re.sub(r"\Asep=.\n", "\n", text)  # Excel's hint
         separator = csv_file.separator_of(text[:100_000])

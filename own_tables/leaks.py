@@ -19,15 +19,17 @@ def find(paired: list[Row], kept: list[str], file: str) -> list[str]:
         if repeating == len(filled):
             copies.append(name)
         elif repeating or sum(_retells(row, name) for row in filled) >= len(paired) / 10:
-            choice = f"--keep {quote(name)} or --ignore {quote(name)}"
-            raise InputError(f"{file}: {name!r} may be a fact or a second sentence. Give {choice}")
+            raise InputError(
+                f"{file}: {name!r} may be a fact or a second sentence. "
+                f"Give --keep {quote(name)} or --ignore {quote(name)}"
+            )
     return copies
 
 
 def _repeats(row: Row, name: str) -> bool:
     """Whether the cell holds a gold sentence. One of a word or two may be inside a cell by chance."""
     cell = _spaced(row.table[name])
-    return any(gold == cell or gold in cell and len(gold.split()) > 2 for gold in map(_spaced, row.sentences))
+    return any(gold in cell and len(gold.split()) > 2 for gold in map(_spaced, row.sentences))
 
 
 def _retells(row: Row, name: str) -> bool:

@@ -9,22 +9,19 @@ from plumbing.console import InputError
 _RULE = r"[ |+:]*[-=][-=|+: ]*"  # the line under the header
 _ABOVE = r'(?:[^|"\n]|"[^|"]*")*\n|[^|"\n]*\|.*\n(?=\n)'  # a line with no bar outside quotes, or a title set apart
 _IS_RULE = rf"(?=.*[|+])(?=.*(--|==|:|\|.*-.*\|)){_RULE}\n"  # "-|-" is rather a row with nothing in it
-_TABLE = re.compile(rf'(?P<above>(?:{_ABOVE})*)(?:[^|"\n]|"[^|"]*")*\|.*\n{_IS_RULE}')
-
-
-def header_line(text: str) -> int:
-    """Its number, or 0 if this is no Markdown table."""
-    found = _TABLE.match(text[:10_000])
-    return found["above"].count("\n") + 1 if found else 0
+_TABLE = rf'(?P<above>(?:{_ABOVE})*)(?:[^|"\n]|"[^|"]*")*\|.*\n{_IS_RULE}'
 
 
 def rows(text: str, name: str) -> list[Cells]:
-    """The header and the rows, each after its line number. A line without a bar is no part of the table."""
-    start = header_line(text)
+    """The header and the rows, or nothing if this is no Markdown table. A line without a bar is no part of it."""
+    table = re.match(_TABLE, text[:10_000])
+    if not table:
+        return []
+    start = table["above"].count("\n")
     lines = [line.strip() for line in text.split("\n")]
-    header = lines[start - 1]
+    header = lines[start]
     found: list[Cells] = []
-    for number, line in enumerate(lines[start - 1 :], start):
+    for number, line in enumerate(lines[start:], start + 1):
         place, above = f"{name}, line {number}", lines[number - 2]
         if "|" not in line:
             continue

@@ -6,15 +6,18 @@ from html.entities import html5
 
 from plumbing.console import InputError
 
-_TAG = re.compile(r"<(/?)([a-z][\w:]*)(\s[^<>]*|/)?>", re.IGNORECASE)
+_TAG = r"(?i)<(/?)([a-z][\w:]*)(\s[^<>]*|/|)>"
+_NEVER_CLOSED = "br|hr|p|li|img|meta|col"
+_ATTRIBUTES = r"\s*([\w:-]+ ?=|/?\s*$)"
 _INLINE = "a|b|i|u|s|em|strong|span|font|small|big|sub|sup|ins|mark|code|abbr"  # any other tag ends a block
-_UNSAID = re.compile(  # a price that is struck out is no fact
+_UNSAID = (  # a price that is struck out is no fact
     r"(?is)<(s|del|strike|script|style|\w+(?=\s[^<>]*line-through))\b[^<>]*>(?:(?!<\1\b).)*?</\1>"
     r"|<!--(?:(?!<!--).)*?-->|<!\[(?:end)?if[^<>]*>"
 )
+_SUP_OR_SUB = r"(?i)<(sup|sub)\b[^<>]*>([^<>]*)</\1>"  # 10<sup>3</sup> is 10³
 _SHIFTED = {"sup": str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"), "sub": str.maketrans("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋")}
-_LINK = re.compile(r"(?<!\w)!?\[([^\[\]]*)\]\((?=\S*[./#][A-Za-z])(?:[^()\s]|\([^()\s]*\))*(?: \"[^\"]*\")?\)")
-_BOLD = re.compile(r"(?<![\w*])\*\*([^*\s][^*]*)\*\*")
+_LINK = r"(?<!\w)!?\[([^\[\]]*)\]\((?=\S*[./#][A-Za-z])(?:[^()\s]|\([^()\s]*\))*(?: \"[^\"]*\")?\)"
+_BOLD = r"(?<![\w*])\*\*([^*\s][^*]*)\*\*"
 _GAP, _BREAK = "\x1d", "\x1e"  # stand where an inline tag was, and any other
 # What programs put around a sentence: <|endoftext|>, <t> … </t>, <s> … </s>, <eos>, [SEP]
 _MARKER = r"<\|[\w ]+\|>|(?i:</?(t|sos|bos|eos|pad|start|end|stop)>)|\[(CLS|SEP|PAD|BOS|EOS)\]|^\s*<s>|</s>\s*$"
@@ -29,32 +32,32 @@ def refuse_markers(sentence: str, place: str) -> None:
 def plain(cell: str, place: str) -> str:
     if not re.search(r"[<&]|\]\(|\*\*", cell):  # most cells
         return cell
-    text = _BOLD.sub(r"<b>\1</b>", _LINK.sub(r"<a>\1</a>", cell))
-    text = _UNSAID.sub(_GAP, text)
-    for tag, digits in _SHIFTED.items():  # 10<sup>3</sup> is 10³
-        for shifted in set(re.findall(rf"(?i)<{tag}\b[^<>]*>[^<>]*</{tag}>", text)):
-            text = text.replace(shifted, _TAG.sub("", shifted).translate(digits))
-    closed = {name.lower() for slash, name, _ in _TAG.findall(text) if slash}
-    text = _TAG.sub(lambda tag: _in_place_of(tag, closed), text)
-    text = re.sub(r"&#?\w+;", _character, text)
+    text = re.sub(_LINK, r"<a>\1</a>", cell)
+    text = re.sub(_BOLD, r"<b>\1</b>", text)
+    text = re.sub(_UNSAID, _GAP, text)
+    text = re.sub(_SUP_OR_SUB, lambda found: found[2].translate(_SHIFTED[found[1].lower()]), text)
+    closed = {name.lower() for slash, name, _ in re.findall(_TAG, text) if slash}
+    text = re.sub(_TAG, lambda tag: _in_place_of(tag, closed), text)
+    text = re.sub(r"&#\w+;", lambda number: html.unescape(number[0]), text)
+    text = re.sub(r"&(\w+;)", lambda name: html5.get(name[1], name[0]), text)  # unescape reads "&notes;" as "¬es;"
     if re.search(rf"\d{_GAP}+\d", text):
-        raise InputError(f"{place}: without its markup, {cell[:60]!r} would join two numbers. Write it as plain text")
+        raise InputError(
+            f"{place}: without its markup, {cell[:60]!r} would join two numbers. "
+            "Write it as plain text, or --ignore the column"
+        )
     blocks = [block.strip() for block in text.replace(_GAP, "").split(_BREAK) if block.strip()]
-    is_list = not any(block.endswith(tuple(".,;:!?")) for block in blocks)
-    return re.sub(rf"(?<=\d){_BREAK}(?=\d)", ", ", _BREAK.join(blocks)).replace(_BREAK, ", " if is_list else " ")
+    is_prose = any(block[-1] in ".,;:!?" for block in blocks)  # or else a list, whose items need commas
+    text = re.sub(rf"(?<=\d){_BREAK}(?=\d)", ", ", _BREAK.join(blocks))
+    return text.replace(_BREAK, " " if is_prose else ", ")
 
 
 def _in_place_of(tag: re.Match[str], closed: set[str]) -> str:
-    """A tag is closed or needs no closing, and holds nothing but attributes."""
-    name, rest = tag[2].lower(), (tag[3] or "").strip()
-    if name not in (*closed, "br", "hr", "p", "li", "img", "meta", "col") or not re.match(r"[\w:-]+ ?=|/?$", rest):
+    """A true tag is closed or needs no closing, and holds nothing but attributes."""
+    name = tag[2].lower()
+    is_closed = name in closed or re.fullmatch(_NEVER_CLOSED, name)
+    if not (is_closed and re.match(_ATTRIBUTES, tag[3])):
         return tag[0]
     return _GAP if re.fullmatch(_INLINE, name) else _BREAK
-
-
-def _character(code: re.Match[str]) -> str:
-    """html.unescape alone would read "&notes;" as "¬es;"."""
-    return html.unescape(code[0]) if code[0][1] == "#" or code[0][1:] in html5 else code[0]
 
 
 def plain_markdown(cell: str, place: str) -> str:
@@ -62,4 +65,4 @@ def plain_markdown(cell: str, place: str) -> str:
     cell = re.sub("~~([^~]*)~~", r"<del>\1</del>", cell)
     for _ in range(2):  # one mark may stand inside another
         cell = re.sub(r"(?<![\w\\*])(\*{1,3}|_{1,3}|`)(?=[^\s*_])(.{1,500}?)(?<![\s\\])\1(?!\w)", r"<em>\2</em>", cell)
-    return re.sub(r"\\([^\w\s]|_)", r"\1", plain(cell, place)).strip()
+    return re.sub(r"\\([^\w\s]|_)", r"\1", plain(cell, place))

@@ -2,10 +2,10 @@
 
 import re
 from argparse import Namespace
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from data import Pair, Table
+from data import Pair
 from experiment.corpus import ID_COLUMN, Case, Corpus, Source, fingerprint
 from experiment.run import Run
 from own_tables import columns, formats, leaks, rows, sentence_files
@@ -14,10 +14,10 @@ from own_tables.rows import Row
 from plumbing.console import InputError, note
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OwnCorpus(Corpus):
-    held_out: list[Row] = field(default_factory=list)  # the test tables, as the file had them
-    separator: str = ","  # of that file
+    held_out: list[Row]  # the test tables, as the file had them
+    file: Input
 
 
 def to_train_on(args: Namespace) -> OwnCorpus:
@@ -36,7 +36,7 @@ def to_score_on(run: Run, args: Namespace) -> Corpus:
         given = formats.read(args.pairs, args.encoding)
         paired, reading = _paired_rows(given, flags, run)
         columns.refuse_unseen(given, [row.table for row in paired], reading)
-        return Corpus("pairs", args.pairs, "", [], [], group(_pairs(paired)))
+        return Corpus("pairs", args.pairs, "", [], [], _cases(paired))
     if args.data or not Path(source.origin).exists():
         raise InputError(f"{args.run}: was trained on {source.origin}. Name a file of pairs to score with --pairs")
     data = read(source.origin, flags, run)
@@ -59,19 +59,18 @@ def read(path: str, flags: Source, run: Run | None = None, hold_out: bool = True
     """A file, with a tenth of it held out to be scored."""
     given = formats.read(path, flags.encoding)
     paired, reading = _paired_rows(given, flags, run)
-    ids = {name for row in paired for name in row.table if ID_COLUMN.fullmatch(name)}
-    tables_without_ids = {fingerprint(row.table) for row in paired}
-    if ids and len(group(_pairs(paired))) > len(tables_without_ids):
-        note(f"warning: {path}: some rows differ only in {', '.join(ids)}. With --ignore they would be one table")
+    for name in columns.other_than(paired[0].table, reading.kept):
+        if ID_COLUMN.fullmatch(name):
+            note(
+                f"warning: {path}: {name!r} is read as a fact, so rows that differ only in it are different tables. "
+                "Leave it out with --ignore, or confirm it with --keep"
+            )
 
     train, test = _split(paired) if hold_out else (paired, [])
     if not train:
         raise InputError(f"{path}: has one table, or one sentence for all, so none can be held out. Give --all")
     origin = str(Path(path).resolve())
-    cases = group(_pairs(test))
-    return OwnCorpus(
-        "pairs", origin, "", _pairs(train), [], cases, reading=reading, held_out=test, separator=given.separator
-    )
+    return OwnCorpus("pairs", origin, "", _pairs(train), [], _cases(test), reading=reading, held_out=test, file=given)
 
 
 def _paired_rows(given: Input, flags: Source, run: Run | None) -> tuple[list[Row], Source]:
@@ -87,11 +86,12 @@ def _paired_rows(given: Input, flags: Source, run: Run | None) -> tuple[list[Row
     lacking = [row.place for row in every_row if not (row.table and row.sentences)]
     warn(lacking, "a row without a sentence, or without facts, is left out")
 
-    copies = leaks.find(paired, reading.kept, given.name)
-    if copies:
-        note(f"{given.name}: these columns repeat the sentences, and are not read: {', '.join(copies)}")
-    paired = [row._replace(table=columns.without(row.table, copies)) for row in paired]
-    return paired, replace(reading, ignored=reading.ignored + copies)
+    for name in leaks.find(paired, reading.kept, given.name):
+        note(f"{given.name}: the column {name!r} repeats the sentences, and is not read")
+        reading.ignored.append(name)
+        for row in paired:
+            row.table.pop(name, None)
+    return paired, reading
 
 
 def _pairs(paired: list[Row]) -> list[Pair]:
@@ -100,33 +100,28 @@ def _pairs(paired: list[Row]) -> list[Pair]:
 
 def _split(paired: list[Row]) -> tuple[list[Row], list[Row]]:
     """Rows that share a table or a sentence form a connected component. Every tenth component is held out."""
-    parent: dict[str, str] = {}  # union-find, over fingerprints
-
-    def root(seen: Table | str) -> str:
-        node = fingerprint(seen)
-        while parent.setdefault(node, node) != node:
-            parent[node] = parent[parent[node]]  # a short cut for the next search
-            node = parent[node]
-        return node
-
-    for table, sentence in _pairs(paired):
-        parent[root(sentence)] = root(table)
-    components = list(dict.fromkeys(root(row.table) for row in paired))
-    held_out = set(components[9::10] or components[-1:])
-    train = [row for row in paired if root(row.table) not in held_out]
-    test = [row for row in paired if root(row.table) in held_out]
+    component: dict[str, frozenset[str]] = {}  # for each fingerprint, all that are linked to it
+    for row in paired:
+        own = [fingerprint(row.table), *map(fingerprint, row.sentences)]
+        linked = frozenset(other for each in own for other in component.get(each, [each]))
+        component |= dict.fromkeys(linked, linked)
+    in_order = list(dict.fromkeys(component.values()))
+    held_out = frozenset().union(*(in_order[9::10] or in_order[-1:]))
+    train = [row for row in paired if fingerprint(row.table) not in held_out]
+    test = [row for row in paired if fingerprint(row.table) in held_out]
     return train, test
 
 
-def group(pairs: list[Pair]) -> list[Case]:
+def _cases(paired: list[Row]) -> list[Case]:
     """Rows with the same table, in whatever order, are references of one case."""
     cases: dict[frozenset, Case] = {}
-    for table, sentence in pairs:
-        cases.setdefault(frozenset(table.items()), Case(table, [])).references.append(sentence)
+    for row in paired:
+        case = cases.setdefault(frozenset(row.table.items()), Case(row.table, []))
+        case.references.extend(row.sentences)
     return list(cases.values())
 
 
-def read_unpaired(path: str, data: Corpus, encoding: str = "") -> list[str]:
+def read_unpaired(path: str, data: Corpus, encoding: str) -> list[str]:
     """Sentences without tables, one a line. Those of the test split are left out, however they are spaced or cased."""
     sentences = [line for line in sentence_files.read(path, encoding) if re.search(r"\w", line)]
     tested = {fingerprint(reference) for case in data.valid + data.test for reference in case.references}

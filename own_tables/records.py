@@ -1,7 +1,7 @@
 """What all the formats share: a record, however it is nested, becomes a flat list of cells."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from plumbing.console import InputError, note
@@ -31,7 +31,7 @@ class Input(NamedTuple):
     name: str  # for messages
     format: str  # csv, markdown, json, box, frame (a DataFrame) or python
     records: list[tuple[str, list[Cell]]]  # each after its place
-    separator: str = ","  # of a CSV file
+    separator: str  # of a CSV file
 
 
 def flatten(record: Record, place: str, prefix: str = "", parents: tuple[str, ...] = ()) -> Iterator[Cell]:
@@ -44,7 +44,7 @@ def flatten(record: Record, place: str, prefix: str = "", parents: tuple[str, ..
         if isinstance(value, Mapping):
             yield from flatten(value, place, header, path)
         elif isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:  # or a numpy array
-            for item in value:
+            for item in value if len(value) else [None]:  # an empty list is an empty cell
                 if facts := _named_value(item):
                     is_taken = any(name in record for name in facts)
                     yield from flatten(facts, place, header if is_taken else prefix, path)
@@ -89,7 +89,7 @@ def refuse_repeats(headers: Iterable[str], place: str) -> None:
         seen.add(attribute)
 
 
-def warn(places: Sequence[str], what: str) -> None:
+def warn(places: list[str], what: str) -> None:
     """One line, however many places there are."""
     if places:
         more = f" (and {len(places) - 1} more)" if len(places) > 1 else ""

@@ -47,9 +47,10 @@ def read(given: Input, reading: Source) -> list[Row]:
             is_sentence = key(cell.header) == text_column
             if is_sentence:
                 markup.refuse_markers(cell.text, place)
-            if _marks_empty(cell.text, given.format, reading.na, place):
-                marks[place] = cell.text
-            elif not (text := _plain(cell.text, given.format, f"{place}, {cell.header[:40]!r}")):
+            text = _plain(cell.text, given.format, f"{place}, {cell.header[:40]!r}")
+            if _marks_empty(text, given.format, reading.na, place):
+                marks[place] = text
+            elif not text:
                 continue
             elif is_sentence:
                 sentences.append(text)
@@ -93,7 +94,7 @@ def _marks_empty(cell: str, format: str, na: str, place: str) -> bool:
     if format == "box":  # it has <none>
         return False
     if cell not in ("NA", "None"):
-        return bool(re.fullmatch(_EMPTY, cell.strip()))
+        return bool(re.fullmatch(_EMPTY, cell))
     if not na and format in ("csv", "markdown"):  # the other formats have a null, so there these are values
         raise InputError(f"{place}: {cell} may be a value or mark an empty cell. Give --na value or --na empty")
     return na == "empty"

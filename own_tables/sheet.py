@@ -3,7 +3,6 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Container
 from pathlib import Path
 
 from experiment.decoding import Sentence
@@ -22,7 +21,7 @@ def write_held_out(path: Path, run: Run, data: OwnCorpus, written: list[Sentence
     reviewed = check.review(run, tables, written)
     scored = [row for row in data.held_out if row.table in tables]
     records = [(row.place, row.cells) for row in scored]
-    write(path, Input("", "", records, data.separator), [reviewed[tables.index(row.table)] for row in scored])
+    write(path, data.file._replace(records=records), [reviewed[tables.index(row.table)] for row in scored])
 
 
 def write(path: Path, given: Input, reviewed: list[Reviewed]) -> None:
@@ -38,11 +37,11 @@ def write(path: Path, given: Input, reviewed: list[Reviewed]) -> None:
 
     separator = ";" if given.separator == ";" else ","  # as their spreadsheet expects
     _write_csv(path, lines, "\t" if path.suffix.lower() == ".tsv" else separator)
-    doubtful = [review for review in reviewed if review.check]
-    note(f"Wrote {path}: {len(doubtful)} of {len(reviewed)} rows are doubtful, and the column {added[1]!r} says why")
+    doubtful = sum(review.check != "" for review in reviewed)
+    note(f"Wrote {path}: {doubtful} of {len(reviewed)} rows are doubtful, and the column {added[1]!r} says why")
 
 
-def _new_header(name: str, taken: Container[str]) -> str:
+def _new_header(name: str, taken: dict[str, str]) -> str:
     """A user's own column `check` stays, and ours becomes `check 2`."""
     header, number = name, 1
     while header in taken:

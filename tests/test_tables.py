@@ -18,7 +18,7 @@ import train
 from conftest import box_line, clean_all, read_pairs
 from experiment import checkpoint, corpus, decoding
 from experiment.corpus import Source
-from own_tables import formats, pair_files, sentence_files, sheet
+from own_tables import columns, formats, pair_files, sentence_files, sheet
 from own_tables.rows import MAX_CELLS
 from own_tables.rows import read as read_rows
 from plumbing import files
@@ -292,7 +292,7 @@ def test_arrays_are_lists_and_what_pandas_lacks_is_empty():
         ('{"a": 1}\n[1]', ", line 2: expected a record"),
         ('{"a": "\\ud800"}', ", line 1: 'a' holds half of a Unicode character"),
         ("name_1:al\tbo\n", ", line 1, item 2: 'bo' is not of the form"),
-        ("name,a\n" + "x" * 200_000 + ",1", ", line 2: a cell is longer than the limit"),
+        ("name,a\n" + "x" * 200_000 + ",1", ", line 2, 'name': longer than the limit"),
         (json.dumps({"a": "x" * 100_001}), ", line 1, 'a': longer than the limit"),
         ('{"a":' * 12 + "1" + "}" * 12, ", line 1: nested deeper than the limit"),
         ("[" * 100_000, ", line 1: nested deeper than the limit"),
@@ -335,8 +335,9 @@ def test_box_and_summary_files_saved_on_windows(data_folder):
 
 def test_a_list_of_sentences_is_several_references():
     records = [json.loads(line) for line in (SAVED / "reference-list.jsonl").read_text("utf-8").splitlines()]
-    cases = pair_files.group(read_pairs(SAVED / "reference-list.jsonl", "text"))
-    assert cases == list(zip(read_tables(INPUTS / "people.csv"), [record["text"] for record in records], strict=True))
+    cases = list(zip(read_tables(INPUTS / "people.csv"), [record["text"] for record in records], strict=True))
+    found = split_pairs(SAVED / "reference-list.jsonl", "text")
+    assert found.train == [(table, text) for table, texts in cases[:3] for text in texts] and found.test == cases[3:]
     Path("p.csv").write_text("name,text\nAl,\"['Al is.', 'Al was.']\"\n")
     with pytest.raises(InputError, match="line 2: 'text' holds a list written as text"):
         read_pairs("p.csv", "text")
@@ -378,7 +379,9 @@ def test_the_shapes_of_data_sets(record, column, count):
     for text in f"{json.dumps(record)}\n" * 2, json.dumps({"entries": [{"1": record}, {"2": record}]}):
         Path("p").write_text(text)
         assert read_pairs("p", column) == [(ORLA, sentence) for sentence in SAID[:count]] * 2
-    assert clean_all([record]) == read_tables("p")[:1]
+    given = formats.from_python([record])
+    (row,) = read_rows(given, columns.choose(given, Source(text_column=column)))
+    assert ORLA.items() <= row.table.items() and row.sentences == SAID[:count]
 
 
 def test_triples_about_other_subjects_keep_their_way_from_the_name():
@@ -452,7 +455,7 @@ def test_rows_that_share_a_sentence_or_a_table_stay_on_one_side(capsys):
         found = split_pairs(path, "text")
         held_out, trained_on = ({table["name"] for table, _ in side} for side in (found.test, found.train))
         assert len(held_out) == 1 and len(trained_on - held_out) == len(trained_on) == 9
-    assert "differ only in id" in capsys.readouterr().err
+    assert "'id' is read as a fact, so rows that differ only in it" in capsys.readouterr().err
     assert [len(references) for _, references in split_pairs(path, "text", ignored=["ID"]).test] == [2]
     for seed in range(30):  # chains of links, however they are spelled
         random = Random(seed)
@@ -560,7 +563,17 @@ def test_the_flags_win_over_what_a_run_remembers(trained, names_read, monkeypatc
 
 @pytest.mark.parametrize(
     "cell",
-    ["None", "#VALUE!", "<b>2</b><i>3</i>", "{{a|b}}", "x" * 100_001, [{"a": 1, "b": 2}], [0] * 3000, {"a": "{{b}}"}],
+    [
+        "None",
+        "#VALUE!",
+        "<b>2</b><i>3</i>",
+        "{{a|b}}",
+        "x" * 200_000,
+        [{"a": 1, "b": 2}],
+        [0] * 3000,
+        [],
+        {"a": "{{b}}"},
+    ],
     ids=lambda cell: str(cell)[:20],
 )
 def test_an_ignored_column_is_never_looked_at(run_folder, names_read, cell, capsys):
@@ -568,9 +581,10 @@ def test_an_ignored_column_is_never_looked_at(run_folder, names_read, cell, caps
     assert generate.describe(run_folder, records, ignore="extra") == ["name"] * 2
     Path("t.json").write_text(json.dumps(records))
     Path("t.md").write_text(f"|name|Extra|\n|-|-|\n|Al|{str(cell).replace('|', '')}|\n")
-    for name in "t.json", "t.md":
+    Path("t.csv").write_text(f'name,Extra\nAl,"{cell}"\n')
+    for name in "t.json", "t.md", "t.csv":
         generate.main([str(run_folder), name, "--ignore", "Extra"])
-    assert capsys.readouterr() == ("name\n" * 3, "")
+    assert capsys.readouterr() == ("name\n" * 4, "")
 
 
 @pytest.mark.parametrize(
