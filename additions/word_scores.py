@@ -27,7 +27,9 @@ PENALTY = 3.0  # on an unsupported word, in log P, when the caution is 1
 _BOLDNESS = 0.7  # how much larger the reward is at caution 0. That setting is for BLEU, which pays for length
 _OFTEN = 0.3  # from this mention rate on, a word earns the whole reward
 _REWARDED_WORDS = 8  # of a cell, or a long one would be copied for its reward
-_LOOK_AHEAD = 2  # rewards, by which a beam may be behind a finished sentence and still be followed
+# "Who currently plays for" lowers log P before the club earns anything. So a beam is followed until it is this many
+# rewards behind a finished sentence.
+_LOOK_AHEAD = 4
 
 
 class WordScores:

@@ -100,7 +100,7 @@ DEFAULT = Settings(  # and also what keeps its sentences true
     short_pairs=0.75,
     beams=4,
     constrain=True,
-    reward=1.2,
+    reward=1.6,
     caution=1.0,
     veto=True,
 )

@@ -1,4 +1,4 @@
-"""Rewrite the tables of README.md, docs/results.md and docs/recipe.md, and both plots, from the files in results/."""
+"""Rewrite the tables and pictures of README.md, docs/results.md and docs/recipe.md from the files in results/."""
 
 import argparse
 from collections.abc import Sequence
@@ -7,7 +7,8 @@ from statistics import fmean, stdev
 
 from matplotlib.figure import Figure
 
-from records import COMPARISON, ROOT, RUNS, Record, read_records  # puts the root on the path
+from ladder import RUNGS
+from records import COMPARISON, LADDER, ROOT, RUNS, SIGHT, Record, matching, read_records  # puts the root on the path
 from reproduce import FULL, is_outdated
 
 # isort: split
@@ -17,7 +18,7 @@ from experiment import published
 from experiment.published import NO_COPY_LOSS, SHOTS
 from pages import fill, markdown_table
 from plumbing.console import command
-from plumbing.files import read_json, write_text
+from plumbing.files import write_text
 
 SYSTEMS = "template", "lstm-original", "lstm", "switch-lstm", "switch-scratch", "gpt2", NO_COPY_LOSS, FULL
 _COLOURS = "#999999", "#CC79A7", "#E69F00", "#009E73", "#56B4E9", "#000000", "#D55E00", "#0072B2"
@@ -27,10 +28,17 @@ _CLAIMS = {  # the better system, the worse, and the margin that the paper claim
     "The copy loss adds over 4": (FULL, NO_COPY_LOSS, 4),
     "A generator from scratch is worse than the LSTM with a switch": ("switch-lstm", "switch-scratch", 0),
 }
-_MECHANISMS = {"switch": "The paper's switch", "no_switch": "No switch", "copynet": "CopyNet"}
-_MECHANISMS |= {"sentinel": "Pointer sentinel", "coverage": "Coverage loss", "no_fields": "Attention without fields"}
+_MECHANISMS = {
+    "switch": "The paper's switch",
+    "coverage": "Switch, then a coverage loss",
+    "copynet": "CopyNet",
+    "sentinel": "Pointer sentinel",
+    "no_fields": "Switch, attention without fields",
+    "no_switch": "No switch",
+}
+_DEFAULT_CELLS = ("humans", 50), ("humans", 200), ("humans", 500), ("books", 200), ("songs", 200)
 _MISSING = "not run"
-_OUTDATED = "† Measured with an earlier release's default recipe, and not with today's."
+_OUTDATED = "† Measured with an earlier default, whose search looked less far ahead, and not yet with today's."
 _COLUMNS = "BLEU-4", "ROUGE-4", "Facts quoted", "Unsupported words"
 
 
@@ -38,20 +46,14 @@ _COLUMNS = "BLEU-4", "ROUGE-4", "Facts quoted", "Unsupported words"
 
 
 def cell(
-    records: list[Record],
-    system: str,
-    shots: int,
-    domain: str = "humans",
-    recipe: str = "default",
-    caution: float | None = None,
-    mechanism: str = "",
+    records: list[Record], system: str, shots: int, domain: str = "humans", recipe: str = "default"
 ) -> list[Record]:
     """The runs of one cell, a seed each: those on the domain's latest test data, and of the cell's latest format."""
-    records = [{"mechanism": ""} | r for r in records]
-    ours = [r for r in records if r["domain"] == domain and bool(r["mechanism"]) == bool(mechanism)]
-    wanted = {"shots": shots, "recipe": recipe, "caution": caution, "mechanism": mechanism, "gpt2": gpt2_loader.DEFAULT}
-    wanted |= {key: last[key] for last in ours[-1:] for key in ("data_hash", "test_size")}
-    runs = [r for r in ours if wanted.items() <= r.items()]
+    ours = [r for r in records if r["domain"] == domain]
+    wanted = {"shots": shots, "recipe": recipe, "caution": None, "gpt2": gpt2_loader.DEFAULT}
+    if ours:
+        wanted |= {key: ours[-1][key] for key in ("data_hash", "test_size")}
+    runs = matching(ours, wanted)
     runs = [r for r in runs if published.system(r["model"], r["copy_weight"], r["unpaired"]) == system]
     latest = max((r["format"] for r in runs), default=0)
     return sorted((r for r in runs if r["format"] == latest), key=lambda r: r["seed"])
@@ -63,7 +65,7 @@ def _basic(records: list[Record], system: str, shots: int, domain: str = "humans
 
 
 def _mark(runs: list[Record]) -> str:
-    return "†" if any(map(is_outdated, runs)) else ""
+    return "†" if any("recipe" in run and is_outdated(run) for run in runs) else ""
 
 
 def _mean(runs: list[Record], key: str, part: str = "", digits: int = 1) -> str:
@@ -87,50 +89,34 @@ def _columns(runs: list[Record], theirs: Sequence[float | None] = (None, None)) 
     return [_beside(_mean(runs, "bleu"), theirs[0]), _beside(_mean(runs, "rouge_4"), theirs[1]), *_truth(runs)]
 
 
-def _dial() -> list[Record]:
-    """For each caution, the scores and the labels of 100 validation sentences: see docs/recipe.md."""
-    return [point | {"recipe": "default"} for point in read_json(ROOT / "results" / "caution.json")["points"]]
+# ---- The tables of results/runs.jsonl ----
 
 
-# ---- The tables ----
+def _pointer(records: list[Record]) -> str:
+    """The README's finding: each generator without and with the pointer."""
+    rows = []
+    for generator, systems in ("LSTM", ("lstm", "switch-lstm")), ("GPT-2", ("gpt2", FULL)):
+        for pointer, system in zip(("no", "yes"), systems, strict=True):
+            runs = _basic(records, system, 50)
+            rows.append([generator, pointer, _mean(runs, "bleu"), _mean(runs, "facts", "name_exact", digits=0)])
+    return markdown_table(["Generator, trained on 50 pairs", "Pointer", "BLEU-4", "Names spelled exactly, %"], rows)
 
 
 def _headline(records: list[Record]) -> str:
-    def bleu(system: str, caution: float | None = None) -> list[str]:
-        return [_mean(cell(records, system, shots, caution=caution), "bleu") for shots in (50, 200)]
-
-    false = {point["caution"]: _mean([point], "false", digits=0) for point in _dial()}
-    rows: list[list[object]] = [
-        ["The default run", *bleu(FULL), false.get(1, "")],
-        ["`--caution 0`", *bleu(FULL, 0), false.get(0, "")],
-        ["The control, with no switch: `--model gpt2`", *bleu("gpt2"), ""],
-        ["A fixed template", *bleu("template"), ""],
-        ["The paper", *(published.figures("humans", FULL, shots)[0] for shots in (50, 200)), ""],
-    ]
-    return markdown_table(["Humans", "BLEU-4, 50 pairs", "BLEU-4, 200 pairs", "False or broken, of 100"], rows)
-
-
-def _caution() -> str:
     rows = []
-    for point in _dial():
-        counts = [_mean([point], key, digits=0) for key in ("false", "not_entailed")]
-        bleu = "{} ({:.1f} to {:.1f})".format(_mean([point], "bleu"), *point["bleu_interval"])
-        rows.append([point["caution"], *counts, bleu, _mean([point], "quoted", digits=2)])
-    header = "`--caution`", "False or broken", "Not entailed", "BLEU-4 on these 100 (95% interval)", "Facts quoted"
-    return markdown_table(header, rows)
+    for domain, shots in _DEFAULT_CELLS:
+        systems = cell(records, FULL, shots, domain), cell(records, "template", 200, domain)
+        rows.append([domain.title(), shots, *(_mean(runs, "bleu") for runs in systems)])
+    return markdown_table(["Data", "Training pairs", "BLEU-4 of the default", "Of a fixed template"], rows)
 
 
-def _default(records: list[Record], domain: str) -> str:
-    """The cells that have a record. The paper's figures stand beside them only on its own test set."""
+def _default(records: list[Record]) -> str:
     rows = []
-    for shots, system, caution in product(SHOTS, SYSTEMS[::-1], (None, 0)):
-        runs = cell(records, system, shots, domain, caution=caution)
+    for (domain, shots), system in product(_DEFAULT_CELLS, (FULL, "switch-lstm", "template")):
+        runs = cell(records, system, shots, domain)
         if runs and (system != "template" or shots == 200):
-            name = f"`{system}`" if caution is None else f"`{system} --caution {caution}`"
-            is_theirs = runs[0]["split_size"] == published.TEST_SIZE[domain]
-            theirs = published.figures(domain, system, shots) if is_theirs else (None, None)
-            rows.append([name, shots, len(runs), *_columns(runs, theirs), _mean(runs, "parent", "precision")])
-    return markdown_table([domain.title(), "Shots", "Seeds", *_COLUMNS, "PARENT precision"], rows)
+            rows.append([domain.title(), shots, f"`{system}`", len(runs), *_columns(runs), _mean(runs, "parent", "f")])
+    return markdown_table(["Data", "Shots", "System", "Seeds", *_COLUMNS, "PARENT"], rows)
 
 
 def _scores(records: list[Record], domain: str, key: str, systems: Sequence[str] = SYSTEMS) -> str:
@@ -190,41 +176,73 @@ def _unpaired(records: list[Record]) -> str:
 def _table_2(records: list[Record]) -> str:
     """The first seed's sentence for the paper's own example, which runs of 100 shots have not seen."""
     named = {f"`{system}`": _basic(records, system, 100) for system in SYSTEMS}
-    named |= {f"The default recipe, {shots} shots": cell(records, FULL, shots) for shots in (50, 100)}
+    named["The default recipe, 50 shots"] = cell(records, FULL, 50)
     rows = [[name + _mark(runs), runs[0]["table_2"]] for name, runs in named.items() if runs]
     return markdown_table(["`--recipe basic`, 100 shots", "Sentence"], rows)
 
 
+# ---- The tables of the three experiments ----
+
+
+def _verdict(against: Record | None) -> str:
+    """It is a tie if the 95% interval of the difference holds zero."""
+    if not against:
+        return ""
+    low, high = against["interval"]
+    verdict = "better" if low > 0 else "worse" if high < 0 else "tie"
+    return f"**{verdict}**: {against['difference']:+.1f} ({low:+.1f} to {high:+.1f})"
+
+
 def mechanisms(records: list[Record]) -> str:
-    """Each copy mechanism against the paper's switch of the same seed."""
     rows = []
-    for (model, generator), shots, name in product({"lstm": "LSTM", "gpt2": "GPT-2"}.items(), SHOTS, _MECHANISMS):
-        system = model if name == "no_switch" else f"switch-{model}"
-        if runs := cell(records, system, shots, recipe="basic", mechanism=name):
-            setting = generator, shots, _MECHANISMS[name], len(runs)
-            scores = _mean(runs, "bleu"), _mean(runs, "facts", "name_exact")
-            rows.append([*setting, *scores, *_verdict([run["against"] for run in runs if "against" in run])])
-    header = "Generator", "Shots", "Mechanism", "Seeds", "BLEU-4", "Name exact, %"
-    against = "Against the switch, in each seed (paired 95% interval)", "Verdict"
-    return markdown_table([*header, *against], rows) if rows else "The comparison has not been run."
+    for blocking, (mechanism, name) in product((False, True), _MECHANISMS.items()):
+        for record in matching(records, {"mechanism": mechanism, "blocking": blocking}):
+            seeds = record["seeds"]
+            scores = _mean(seeds, "bleu"), _mean(seeds, "parent", "f")
+            shares = (_mean(seeds, "facts", part, digits=0) for part in ("repeats", "name_exact"))
+            epochs = ", ".join(str(seed["best_epoch"]) for seed in seeds)
+            rows.append(
+                [name, "yes" if blocking else "no", epochs, *scores, *shares, _verdict(record.get("against_switch"))]
+            )
+    header = "Mechanism", "Blocking", "Best epoch of each seed", "BLEU-4", "PARENT", "Repeats, %", "Name exact, %"
+    return markdown_table([*header, "BLEU against the switch (95% interval)"], rows)
 
 
-def _verdict(seeds: list[Record]) -> tuple[str, str]:
-    """It is a tie if every seed's interval holds zero, and better or worse only if every seed's says so."""
-    if not seeds or not all(seed["interval"] for seed in seeds):  # the switch itself, or too few tables
-        return "", ""
-    shown = ["{:+.1f} ({:+.1f} to {:+.1f})".format(seed["difference"], *seed["interval"]) for seed in seeds]
-    said = {"better" if low > 0 else "worse" if high < 0 else "tie" for low, high in (s["interval"] for s in seeds)}
-    return ", ".join(shown), f"**{said.pop()}**" if len(said) == 1 else "seeds disagree"
+def _sight(records: list[Record]) -> str:
+    rows = []
+    for sight, pointer in product((False, True), repeat=2):
+        for record in matching(records, {"sight": sight, "pointer": pointer}):
+            facts = record["facts"]
+            case = ["yes" if has else "no" for has in (sight, pointer)]
+            rows.append([*case, _with_interval(record), f"{facts['name_exact']:.0f}", f"{facts['unsupported']:.2f}"])
+    header = "GPT-2 sees the table", "Pointer", "BLEU-4 (95% interval)", "Name exact, %", "Unsupported words"
+    return markdown_table(header, rows)
+
+
+def _with_interval(record: Record) -> str:
+    low, high = record["bleu_interval"]
+    return f"{record['bleu']:.1f} ({low:.1f} to {high:.1f})"
+
+
+def _ladder(records: list[Record]) -> str:
+    rows = []
+    for number, (rung, names) in enumerate(RUNGS.items(), 1):
+        for record in matching(records, {"rung": rung}):
+            settings = ", ".join(f"`{name}`" for name in names.split())
+            minutes = (f"{record[key] / 60:.1f}" for key in ("training_seconds", "decoding_seconds"))
+            rows.append(
+                [f"{number}. {rung}", settings, f"{record['bleu']:.1f}", f"{record['not_entailed']:.0f}", *minutes]
+            )
+    header = "Each row adds", "Settings", "BLEU-4", "Not entailed, %", "Minutes to train", "To decode"
+    return markdown_table(header, rows)
 
 
 def tables(records: list[Record]) -> dict[str, str]:
+    """Every table by its name, given the records of results/runs.jsonl."""
     made = {
+        "pointer": _pointer(records),
         "headline": _headline(records),
-        "caution": _caution(),
-        "default": _default(records, "humans"),
-        "books": _default(records, "books"),
-        "songs": _default(records, "songs"),
+        "default": _default(records),
         "bleu": _scores(records, "humans", "bleu"),
         "rouge": _scores(records, "humans", "rouge_4"),
         "wikibio": _scores(records, "wikibio", "bleu", [FULL]),
@@ -233,7 +251,9 @@ def tables(records: list[Record]) -> dict[str, str]:
         "facts": _facts(records),
         "unpaired": _unpaired(records),
         "unseen_sentences": _table_2(records),
-        "mechanisms": mechanisms(records),
+        "mechanisms": mechanisms(read_records(COMPARISON)),
+        "sight": _sight(read_records(SIGHT)),
+        "ladder": _ladder(read_records(LADDER)),
     }
     return {name: f"{table}\n\n{_OUTDATED}" if "†" in table else table for name, table in made.items()}
 
@@ -263,28 +283,34 @@ def plot(records: list[Record]) -> Figure:
     return figure
 
 
-def _plot_dial() -> Figure:
-    """Without BLEU, which on these 100 tables is too uncertain to rank the points as the test split does."""
-    figure, points = Figure(figsize=(6, 2.4), dpi=90, layout="constrained"), _dial()
-    ax = figure.subplots()
-    names = [f"--caution {point['caution']:g}{_mark([point])}" for point in points]
-    ax.bar_label(ax.barh(names, [point["false"] for point in points], color=_COLOURS[-1]), padding=3)
-    ax.set(title="Humans, 200 shots", xlabel="false or broken sentences of 100 (model-labelled)")
-    ax.invert_yaxis()
-    ax.margins(x=0.1)
-    if _mark(points):
-        figure.supxlabel(_OUTDATED, fontsize="small")
+def plot_ladder(records: list[Record]) -> Figure:
+    """What each rung does to BLEU, to truth and to the time."""
+    rungs = [record for rung in RUNGS for record in matching(records, {"rung": rung})]
+    columns = {
+        "BLEU-4": [rung["bleu"] for rung in rungs],
+        "Not entailed, %": [rung["not_entailed"] for rung in rungs],
+        "Minutes to train and decode": [(rung["training_seconds"] + rung["decoding_seconds"]) / 60 for rung in rungs],
+    }
+    figure = Figure(figsize=(10, 3.4), dpi=90, layout="constrained")
+    axes = figure.subplots(1, len(columns), sharey=True)
+    for ax, (title, values) in zip(axes, columns.items(), strict=True):
+        bars = ax.barh([rung["rung"] for rung in rungs], values, color=_COLOURS[-1])
+        ax.bar_label(bars, fmt="%.1f", padding=3)
+        ax.set_title(title)
+        ax.margins(x=0.2)
+    axes[0].invert_yaxis()
     return figure
 
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     with command():
-        records = read_records(RUNS) + read_records(COMPARISON)
+        records = read_records(RUNS)
         for page in ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "recipe.md":
             write_text(page, fill(page, tables(records)))
         plot(records).savefig(ROOT / "results" / "bleu.png")
-        _plot_dial().savefig(ROOT / "results" / "caution.png")
+        if LADDER.exists():
+            plot_ladder(read_records(LADDER)).savefig(ROOT / "results" / "ladder.png")
 
 
 if __name__ == "__main__":

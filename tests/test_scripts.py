@@ -127,7 +127,7 @@ def test_seeds_are_pooled_by_their_mean_on_the_same_redrawn_tables():
 
 def made_up(model="switch-gpt2", **changes):
     counts = {"quoted": 1, "unsupported": 1, "name_exact": 75}
-    cell = dict(domain="humans", model=model, copy_weight=0.7, recipe="basic", shots=200, seed=0, mechanism="")
+    cell = dict(domain="humans", model=model, copy_weight=0.7, recipe="basic", shots=200, seed=0)
     how = dict(caution=None, unpaired=0, gpt2="openai-community/gpt2", format=checkpoint.FORMAT)
     data = dict(data_hash="a", test_size=9, split_size=9)
     return cell | how | data | dict(bleu=0, rouge_4=0, facts=counts, gold_facts=counts, table_2="a | b") | changes
@@ -143,36 +143,35 @@ def test_the_tables_by_hand():
         made_up(bleu=20, copy_weight=0, recipe="paper"),
         made_up(bleu=42, **default),
         made_up(bleu=99, seed=1, format=3, **default),
-        made_up(bleu=44, caution=0.0, format=3, **default),
-        made_up("gpt2", bleu=43, **default),
+        made_up(bleu=99, caution=0.0, **default),
+        made_up(bleu=44, shots=500, format=3, **default),
+        made_up("template", bleu=33, **default),
+        made_up("lstm", bleu=1, shots=50),
         made_up(bleu=50, unpaired=1500, **default),
         made_up("pivot", bleu=21, unpaired=70, domain="wikibio", **default),
         made_up(bleu=41, domain="books", **default),
-        made_up(bleu=38, domain="songs", split_size=11_879, **default),
         made_up("lstm", shots=100),
-        made_up(bleu=99, mechanism="switch", test_size=5),
     ]
     tables = pytest.importorskip("report").tables(records)
     assert "| `switch-gpt2` | not run (25.7) | not run (29.5) | 32.0 ± 2.0 (36.1) | not run (41.7) |" in tables["bleu"]
     assert "over 4 | +4.2 | not run | not run | +1.0 | not run | **no**, +1.0 so far |" in tables["claims"]
     assert "| `--recipe paper --copy-weight 0` | 1 | 20.0 (31.3) |" in tables["recipes"]
-    for row in "default run | not run | 42.0 |", "0` | not run | 44.0† |", "gpt2` | not run | 43.0 |", "\n\n† ":
+    for row in "| 50 | not run | 33.0 |", "| 200 | 42.0 | 33.0 |", "| 500 | 44.0† | 33.0 |", "\n\n† ":
         assert row in tables["headline"]
-    assert "| 1 | 41.0 | 0.0 |" in tables["books"] and "| 1 | 38.0 (39.4) | 0.0 (30.1) |" in tables["songs"]
+    assert "| Books | 200 | `switch-gpt2` | 1 | 41.0 | 0.0 |" in tables["default"]
+    assert "| LSTM | no | 1.0 | 75 |" in tables["pointer"]
     assert "| `switch-gpt2 --unpaired` | 200 | 1,500 | 50.0 | 0.0 |" in tables["unpaired"]
     assert "| `wikibio` | `pivot` | 200 | 70 | 21.0 (16.8) |" in tables["unpaired"]
     assert tables["unseen_sentences"].endswith("| --- |\n| `lstm` | a \\| b |")  # and none of 200 shots
 
 
-@pytest.mark.parametrize(
-    ("lows", "verdict"),
-    [([-1, -0.1], "**tie**"), ([1, 2], "**better**"), ([-5, -4], "**worse**"), ([1, -1], "seeds disagree")],
-)
-def test_a_mechanism_differs_only_if_every_interval_says_so(lows, verdict):
-    report, against = pytest.importorskip("report"), [{"difference": x + 1, "interval": [x, x + 2]} for x in lows]
-    table = report.mechanisms([made_up("switch-lstm", mechanism="copynet", against=each) for each in against])
-    assert "| LSTM | 200 | CopyNet | 2 |" in table and table.endswith(f"| {verdict} |")
-    assert report.mechanisms([]) == "The comparison has not been run."
+@pytest.mark.parametrize(("low", "verdict"), [(-1, "**tie**: +0.0"), (1, "**better**: +2.0"), (-5, "**worse**: -4.0")])
+def test_a_mechanism_differs_only_if_its_interval_says_so(low, verdict):
+    seeds = [{"bleu": bleu, "best_epoch": 4} for bleu in (20, 22, 24)]
+    against = {"difference": low + 1, "interval": [low, low + 2]}
+    record = {"mechanism": "copynet", "blocking": True, "seeds": seeds, "against_switch": against}
+    table = pytest.importorskip("report").mechanisms([record])
+    assert "| CopyNet | yes | 4, 4, 4 | 22.0 ± 2.0 |" in table and verdict in table
 
 
 def test_where_the_real_data_has_the_subject_of_table_2(real_data):
@@ -184,7 +183,7 @@ def test_where_the_real_data_has_the_subject_of_table_2(real_data):
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md", "docs/recipe.md"])
 def test_the_pages_show_the_records(page):
     report, text = pytest.importorskip("report"), (ROOT / page).read_text("utf-8")
-    records = report.read_records(report.RUNS) + report.read_records(report.COMPARISON)
+    records = report.read_records(report.RUNS)
     assert "<!-- table: " in text and report.fill(ROOT / page, report.tables(records)) == text
 
 
