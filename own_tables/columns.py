@@ -41,7 +41,7 @@ def choose(given: Input, flags: Source, run: Run | None = None) -> Source:
     no_facts = list(data_sets.ABOUT_SENTENCES)
     if run:
         text_column = text_column or run.source.text_column
-        known = run.normaliser.attributes + run.source.kept
+        known = (run.normaliser.ranked or run.normaliser.attributes) + run.source.kept  # the most used come first
         no_facts += [run.source.text_column, *run.source.ignored, "text", "sentence"]
     if not other_than(["sentence", "check"], present):  # a sheet that generate.py wrote
         no_facts += [header for header in present if re.fullmatch(_ADDED_BY_SHEET, header)]
@@ -52,7 +52,7 @@ def choose(given: Input, flags: Source, run: Run | None = None) -> Source:
         if key(name) in map(key, [text_column, *flags.ignored]):
             raise InputError(f"{given.name}: {name!r} cannot be kept, as it is ignored or holds the sentences")
 
-    kept = flags.kept + known
+    kept = known + flags.kept
     unwanted = set(map(key, other_than(no_facts, [*kept, flags.text_column])))
     left_out = [header for header in present if key(header) in unwanted]
     if left_out:
@@ -60,7 +60,7 @@ def choose(given: Input, flags: Source, run: Run | None = None) -> Source:
     return replace(flags, text_column=text_column, ignored=flags.ignored + left_out, kept=kept)
 
 
-def refuse_unseen(given: Input, tables: list[Table], reading: Source) -> None:
+def refuse_unseen(given: Input, tables: list[Table], kept: list[str]) -> None:
     """A model has not learned what a new column means: with `EndDate` for `death date`, the dead are still alive.
 
     A column is a header of a sheet, or a key that each of several records has. Any other attribute is only warned of.
@@ -70,12 +70,13 @@ def refuse_unseen(given: Input, tables: list[Table], reading: Source) -> None:
         return
     columns = {name for table in tables for name in table}.intersection(*records)
     unseen = []
-    for header in other_than(headers(given), reading.kept):
+    for header in other_than(headers(given), kept):
         if attribute_name(header) in columns:
-            closest = get_close_matches(attribute_name(header), reading.kept, cutoff=0)
+            closest = get_close_matches(attribute_name(header), kept, 2, cutoff=0)
             unseen.append(f"{header[:40]!r} (closest: {', '.join(closest)})")
     if unseen:
         raise InputError(
             f"{given.name}: training never saw {', '.join(unseen)}. Rename each such column as the run knows it, "
-            "leave it out with --ignore COLUMN, or have it read anyway with --keep COLUMN (in Python, ignore= or keep=)"
+            "leave it out with --ignore COLUMN, or have it read anyway with --keep COLUMN (in Python, ignore= or "
+            f"keep=). The run's columns include: {', '.join(kept[:15])}"
         )

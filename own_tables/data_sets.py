@@ -29,13 +29,12 @@ _SLOT = r"(\w[\w ]*)\[([^\[\]]*)\]"  # name[The Mill]
 def table_key(record: Record) -> str:
     """The key that holds the table, if this is a record of a known data set. Anybody may have a key like `input`."""
     key = next((key for key in _NO_FACTS if key in record), "")
-    if key in _E2E_KEYS and not re.fullmatch(rf"({_SLOT},? ?)+", str(record[key])):
-        return ""
-    if key == "input_text" and "column_header" not in str(record[key]):
-        return ""
-    if key == "input" and "gem_id" not in record:
-        return ""
-    return key
+    is_only_alike = (
+        (key in _E2E_KEYS and not re.fullmatch(rf"({_SLOT},? ?)+", str(record[key])))
+        or (key == "input_text" and "column_header" not in str(record[key]))
+        or (key == "input" and "gem_id" not in record)
+    )
+    return "" if is_only_alike else key
 
 
 def unpack(record: Any, place: str) -> Record:

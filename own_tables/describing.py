@@ -18,7 +18,7 @@ def read_tables(run: Run, given: Input, flags: Source) -> list[Table]:
     """One table for each record. A file of pairs may be given too: its sentences are not facts."""
     reading = columns.choose(given, flags, run)
     tables = [row.table for row in rows.read(given, reading)]
-    columns.refuse_unseen(given, tables, reading)
+    columns.refuse_unseen(given, tables, reading.kept)
     if {} in tables:
         note(f"warning: {tables.count({})} of {len(tables)} tables are empty, and get no sentence")
     warn_of_unseen(run, tables)

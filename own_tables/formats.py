@@ -54,7 +54,7 @@ def from_python(records: Any) -> Input:
     format = "python"
     if hasattr(records, "iterrows"):
         format, records = "frame", _frame_records(records)
-    if isinstance(records, Mapping | str | bytes) or not isinstance(records, Iterable):
+    if isinstance(records, Mapping | str) or not isinstance(records, Iterable):
         raise InputError('expected a list of tables, as in [{"name": "Ann Lee"}]')
     return _laid_flat("the tables", format, [(f"table {number}", record) for number, record in enumerate(records, 1)])
 

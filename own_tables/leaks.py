@@ -10,17 +10,18 @@ from plumbing.console import InputError
 _SHORTEST_SENTENCE = 5  # words
 
 
-def find(paired: list[Row], kept: list[str], file: str) -> list[str]:
+def find(paired: list[Row], kept: list[str]) -> list[str]:
     """The columns that always repeat the gold sentence. Any other that holds sentences is the user's to decide."""
     copies = []
     for name in other_than(dict.fromkeys(name for row in paired for name in row.table), kept):
         filled = [row for row in paired if name in row.table]
-        repeating = sum(_repeats(row, name) for row in filled)
-        if repeating == len(filled):
+        repeating = [row for row in filled if _repeats(row, name)]
+        retelling = [row for row in filled if _retells(row, name)]
+        if repeating == filled:
             copies.append(name)
-        elif repeating or sum(_retells(row, name) for row in filled) >= len(paired) / 10:
+        elif repeating or len(retelling) >= len(paired) / 10:
             raise InputError(
-                f"{file}: {name!r} may be a fact or a second sentence. "
+                f"{(repeating or retelling)[0].place}: {name!r} may be a fact or a second sentence. "
                 f"Give --keep {quote(name)} or --ignore {quote(name)}"
             )
     return copies

@@ -35,7 +35,7 @@ def to_score_on(run: Run, args: Namespace) -> Corpus:
     if args.pairs:
         given = formats.read(args.pairs, args.encoding)
         paired, reading = _paired_rows(given, flags, run)
-        columns.refuse_unseen(given, [row.table for row in paired], reading)
+        columns.refuse_unseen(given, [row.table for row in paired], reading.kept)
         return Corpus("pairs", args.pairs, "", [], [], _cases(paired))
     if args.data or not Path(source.origin).exists():
         raise InputError(f"{args.run}: was trained on {source.origin}. Name a file of pairs to score with --pairs")
@@ -86,7 +86,7 @@ def _paired_rows(given: Input, flags: Source, run: Run | None) -> tuple[list[Row
     lacking = [row.place for row in every_row if not (row.table and row.sentences)]
     warn(lacking, "a row without a sentence, or without facts, is left out")
 
-    for name in leaks.find(paired, reading.kept, given.name):
+    for name in leaks.find(paired, reading.kept):
         note(f"{given.name}: the column {name!r} repeats the sentences, and is not read")
         reading.ignored.append(name)
         for row in paired:
@@ -116,8 +116,7 @@ def _cases(paired: list[Row]) -> list[Case]:
     """Rows with the same table, in whatever order, are references of one case."""
     cases: dict[frozenset, Case] = {}
     for row in paired:
-        case = cases.setdefault(frozenset(row.table.items()), Case(row.table, []))
-        case.references.extend(row.sentences)
+        cases.setdefault(frozenset(row.table.items()), Case(row.table, [])).references.extend(row.sentences)
     return list(cases.values())
 
 

@@ -70,7 +70,7 @@ def _named_value(item: Any) -> Record:
         return {}
     name_key = _find_key(item, _NAME_KEY) or _find_key(item, "type")
     value_key = _find_key(item, _VALUE_KEY)
-    if not (name_key and value_key and isinstance(item[name_key], str) and item[name_key]):
+    if not (name_key and value_key and isinstance(item[name_key], str)):
         return {}
     name = item[name_key]
     details = {f"{name} {key}": item[key] for key in item if key not in (name_key, value_key)}

@@ -11,6 +11,7 @@ from plumbing.files import read_text, tidy
 
 _Lines = list[list[str]]  # for each line of a file, its sentences
 _ENDS = ".", "!", "?"
+_CSV = r'"[^"\n]*"[,;\t]\S|.*\.;[A-Z]'  # a quoted cell before another, or two sentences with a semicolon between
 _JSON = r"""\[\s*([\[{]\s*)?("|'.*',)|\{\s*["']|("([^"\\\n]|\\.)*"\s*)+\Z"""  # a list, an object, or lines of strings
 _ID_OR_INPUT = r"^[!-~]+$|\w\[.*\]| \| |_1:|^\{|[^\W\d] ?[:=].+[^\W\d] ?[:=]"  # one word, or a table in some notation
 
@@ -63,7 +64,7 @@ def _lines(path: str, encoding: str) -> _Lines:
     text = read_text(path, encoding)
     if re.match(r"1[.):]? .*\n2[.):]? .*\n3[.):]? ", text):
         raise InputError(f"{path}: its lines are numbered, and the numbers would count as words. Delete them")
-    if path.lower().endswith((".csv", ".tsv")):
+    if path.lower().endswith((".csv", ".tsv")) or re.match(_CSV, text):
         rows = _from_csv(text, path)
     elif path.endswith((".json", ".jsonl")) or re.match(_JSON, text.strip()):
         rows = _from_json(text, path)

@@ -511,7 +511,7 @@ def test_describing_reads_no_sentence_as_a_fact(run_folder, names_read, refused,
 )
 def test_a_column_that_training_never_saw_is_refused(run_folder, refused, name, column):
     message = refused(generate.main, run_folder, INPUTS / name)
-    assert re.search(f"{name}: training never saw .*'{column}' .closest: .*Rename.*--ignore.*--keep", message)
+    assert re.search(f"{name}: training never saw .*'{column}' .closest: .*Rename.*--ignore.*--keep.* name", message)
 
 
 def test_a_column_is_a_header_or_a_key_of_every_record(run_folder, names_read, refused, capsys):
@@ -727,6 +727,8 @@ def test_files_of_sentences_are_read_as_written_or_refused():
         ("r.csv", "É, a.;\nB.;\n"),
     ]:
         assert references(name, text) == [["É, a."], ["B."]]
+    for text in '"É, a.","B."\n"C."\n', '"É, a."\t"B."\n"C."\n', "É, a.;B.\nC.;\n":
+        assert references("r.txt", text) == [["É, a.", "B."], ["C."]]
     assert references("r", "A is.\n\nB is.\nB was\n") == [["A is."], ["B is.", "B was"]]
     for name, text, cause in [
         ("r.csv", "A is.\nB, a poet, is.", "line 2: a ',' may end a cell or not"),
