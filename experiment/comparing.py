@@ -43,10 +43,10 @@ def warn_if_changed(folder: str, saved: list[str], again: list[str]) -> None:
 
 
 def check_comparable(run: Run, other: Run, cases: list[Case], name: str, other_name: str) -> None:
-    """BLEU counts exact words, so references in one run's style would favour that run."""
-    if _style(run, cases) != _style(other, cases):
+    """BLEU counts exact words, so references in one run's normalisation would favour that run."""
+    if _normalisation(run, cases) != _normalisation(other, cases):
         raise InputError(
-            f"{name} and {other_name} write in different styles (letter case, or spaces and brackets), "
+            f"{name} and {other_name} normalise text differently (letter case, or spaces and brackets), "
             "so no one form of the references is fair to both. Score each by itself"
         )
     for column in run.source.ignored:
@@ -54,6 +54,6 @@ def check_comparable(run: Run, other: Run, cases: list[Case], name: str, other_n
             raise InputError(f"{name} ignores {column!r}, and {other_name} reads it. Name {other_name} first")
 
 
-def _style(run: Run, cases: list[Case]) -> tuple[bool, bool, list[list[str]]]:
+def _normalisation(run: Run, cases: list[Case]) -> tuple[bool, bool, list[list[str]]]:
     references = [case.references for case in scoring.normalised(run, cases)]
     return run.normaliser.lower, run.normaliser.tokenised, references

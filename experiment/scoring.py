@@ -18,6 +18,7 @@ from rouge import rouge_n
 
 Scores = dict[str, Any]
 TEST_SIZE = 1000  # tables scored by default
+_COUNTS = {"quoted": "facts quoted", "unsupported": "unsupported numbers and rare words"}
 _SHARES = {
     "name_exact": "name reproduced exactly",
     "number_faults": "sentences with a number fault",
@@ -48,7 +49,8 @@ def count_trained_on(run: Run, cases: Sequence[Case], name: str = "the run") -> 
     count = 0
     for table, references in cases:
         known = {attribute: value for attribute, value in table.items() if run.normaliser.knows(attribute)}
-        count += fingerprint(known) in seen or any(fingerprint(sentence) in seen for sentence in references)
+        if fingerprint(known) in seen or seen.intersection(map(fingerprint, references)):
+            count += 1
     if count:
         note(f"warning: {name} was trained on {count} of the {len(cases)} tables or their sentences")
     return count
@@ -123,32 +125,45 @@ def report(scores: Scores) -> str:
         f"ROUGE-4  {scores['rouge_4']:5.1f}  mean F, no stemming",
     ]
     if "facts" in scores:  # of a run, which has tables
-        precision, recall, f = scores["parent"].values()
-        lines.append(f"PARENT   {f:5.1f}  mean F; precision {precision:.1f}, recall {recall:.1f}")
-        some = "all" if scores["test_size"] == scores["split_size"] else f"the first {scores['test_size']:,} of"
-        where = ", ".join(filter(None, [scores["domain"], scores["data"]]))
-        lines.insert(0, f"Scored on {some} {scores['split_size']:,} {scores['split']} tables: {where}")
-        if scores["trained_on"]:
-            lines.append(f"The run was trained on {scores['trained_on']} of these tables or their sentences.")
-        if "note" in scores:
-            lines.append(f"This is {scores['note']}.")
-        if scores.get("paper_bleu"):
-            rouge, size = scores["paper_rouge_4"], published.TEST_SIZE.get(scores["domain"])
-            figures = f"BLEU-4 {scores['paper_bleu']}" + (f" and ROUGE-4 {rouge}" if rouge else "")
-            lines.append(f"The paper reports {figures} for this setting.")
-            if size:
-                lines.append(f"Its test set has {size:,} tables.")
-        lines.append(f"\n{'Automatic counts, by matching words':40} model    gold")
-        for key, name in ("quoted", "facts quoted"), ("unsupported", "unsupported numbers and rare words"):
-            lines.append(f"  {name:38}{scores['facts'][key]:6.2f}  {scores['gold_facts'][key]:6.2f}")
-        for key, name in _SHARES.items():
-            lines.append(f"  {name:38}{scores['facts'][key]:5.1f}%  {scores['gold_facts'][key]:5.1f}%")
-    if against := scores.get("against"):
-        verdict = "on too few tables to tell from chance"
-        if against["interval"]:
-            low, high = against["interval"]
-            verdict = f"95% interval {low:+.1f} to {high:+.1f}, p = {against['p_value']:.3f} (paired bootstrap)"
-        lines.append(f"\nAgainst {against['name']}: {against['difference']:+.1f} BLEU, {verdict}")
-        if against.get("trained_on"):
-            lines.append(f"That run was trained on {against['trained_on']} of these tables or their sentences.")
-    return "\n".join(map(printable, "\n".join(lines).split("\n")))
+        lines = [_heading(scores), *lines, *_lines_of_a_run(scores)]
+    if "against" in scores:
+        lines += _lines_of_a_comparison(scores["against"])
+    return "\n".join(map(printable, lines))
+
+
+def _heading(scores: Scores) -> str:
+    some = "all" if scores["test_size"] == scores["split_size"] else f"the first {scores['test_size']:,} of"
+    where = ", ".join(filter(None, [scores["domain"], scores["data"]]))
+    return f"Scored on {some} {scores['split_size']:,} {scores['split']} tables: {where}"
+
+
+def _lines_of_a_run(scores: Scores) -> list[str]:
+    precision, recall, f = scores["parent"].values()
+    lines = [f"PARENT   {f:5.1f}  mean F; precision {precision:.1f}, recall {recall:.1f}"]
+    if scores["trained_on"]:
+        lines.append(f"The run was trained on {scores['trained_on']} of these tables or their sentences.")
+    if "note" in scores:
+        lines.append(f"This is {scores['note']}.")
+    if scores.get("paper_bleu"):
+        rouge = f" and ROUGE-4 {scores['paper_rouge_4']}" if scores["paper_rouge_4"] else ""
+        lines.append(f"The paper reports BLEU-4 {scores['paper_bleu']}{rouge} for this setting.")
+        if scores["domain"] in published.TEST_SIZE:
+            lines.append(f"Its test set has {published.TEST_SIZE[scores['domain']]:,} tables.")
+
+    lines += ["", f"{'Automatic counts, by matching words':40} model    gold"]
+    for key, name in _COUNTS.items():
+        lines.append(f"  {name:38}{scores['facts'][key]:6.2f}  {scores['gold_facts'][key]:6.2f}")
+    for key, name in _SHARES.items():
+        lines.append(f"  {name:38}{scores['facts'][key]:5.1f}%  {scores['gold_facts'][key]:5.1f}%")
+    return lines
+
+
+def _lines_of_a_comparison(against: Scores) -> list[str]:
+    verdict = "on too few tables to tell from chance"
+    if against["interval"]:
+        low, high = against["interval"]
+        verdict = f"95% interval {low:+.1f} to {high:+.1f}, p = {against['p_value']:.3f} (paired bootstrap)"
+    lines = ["", f"Against {against['name']}: {against['difference']:+.1f} BLEU, {verdict}"]
+    if against.get("trained_on"):
+        lines.append(f"That run was trained on {against['trained_on']} of these tables or their sentences.")
+    return lines

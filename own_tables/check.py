@@ -73,8 +73,7 @@ def _swappable(run: Run, tables: list[Table], written: list[Sentence], first: st
     swapped = {}
     for i, table in enumerate(map(run.normaliser.table, tables)):
         if first in table and second in table:
-            words = set(terms.texts(f"{table[first]}; {table[second]}"))
-            if words.intersection(terms.texts(written[i].text)):
+            if set(terms.texts(f"{table[first]}; {table[second]}")) & set(terms.texts(written[i].text)):  # one is said
                 swapped[i] = table | {first: table[second], second: table[first]}
     again = decoding.write(run, list(swapped.values()))
     return [i for i, sentence in zip(swapped, again, strict=True) if sentence == written[i]]

@@ -34,7 +34,7 @@ def headers(given: Input) -> list[str]:
     return list(dict.fromkeys(name for _, cells in given.records for cell in cells for name in cell.path if name))
 
 
-def choose(given: Input, flags: Source, run: Run | None = None) -> Source:
+def choose(given: Input, flags: Source, run: Run | None) -> Source:
     """The user's flags, completed by what the run, if there is one yet, remembers of its training. The flags win."""
     present = headers(given)
     text_column, known = flags.text_column, []

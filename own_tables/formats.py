@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from own_tables import csv_file, data_sets, json_file, markdown_file
-from own_tables.records import Input, Placed, flatten, refuse_repeats
+from own_tables.records import Input, Placed, Record, flatten, refuse_repeats
 from plumbing import box_file
 from plumbing.console import InputError
 from plumbing.files import file_name, read_text
@@ -59,7 +59,7 @@ def from_python(records: Any) -> Input:
     return _laid_flat("the tables", format, [(f"table {number}", record) for number, record in enumerate(records, 1)])
 
 
-def _frame_records(frame: Any) -> list[dict[str, Any]]:
+def _frame_records(frame: Any) -> list[Record]:
     refuse_repeats(map(str, frame.columns), "the DataFrame")
     has_labels = any(frame.index.names) or frame.index.dtype.kind not in "iu"  # as after set_index("name")
     if has_labels and frame.index.name not in frame.columns:

@@ -72,7 +72,7 @@ def _list_in_reply(whole: dict[str, Any], name: str) -> Any:
     return None
 
 
-def _by_columns(whole: dict[str, Any], name: str) -> list[Any] | None:
+def _by_columns(whole: dict[str, Any], name: str) -> Any:
     """The records of the layouts that pandas writes, or None. Row labels go under no header, as in its CSV."""
     parts = list(whole.values())
     if all(isinstance(part, list) for part in parts):

@@ -67,7 +67,7 @@ def test_names_and_articles(shop, sample):
     assert bool(shop.check(sample["table"], sample["sentence"])) == sample["doubtful"]
 
 
-def test_a_word_of_the_table_is_never_called_a_guess(trained):
+def test_a_word_of_the_table_is_never_called_unsupported(trained):
     statistics = replace(trained.statistics, mention_rates=trained.statistics.mention_rates | {"caption": 0.01})
     run = replace(trained, statistics=statistics, normaliser=replace(trained.normaliser, shortened=["caption"]))
     table = {"name": "kalo", "caption": "one two three qux"}

@@ -477,10 +477,10 @@ def test_parent_sets_punctuation_apart_in_a_users_text(trained):
     assert f"precision {precision:.1f}" in scoring.report(scores)
 
 
-def test_runs_of_different_styles_are_not_compared(refused, trained, run_folder):
+def test_runs_that_normalise_differently_are_not_compared(refused, trained, run_folder):
     checkpoint.save(replace(trained, normaliser=replace(trained.normaliser, lower=False)), "cased")
-    assert "different styles" in refused(evaluate.main, run_folder, "--against", "cased", "--test-size", 2)
-    assert "different styles" in refused(evaluate.main, "cased", "--against", run_folder, "--test-size", 2)
+    assert "normalise text differently" in refused(evaluate.main, run_folder, "--against", "cased", "--test-size", 2)
+    assert "normalise text differently" in refused(evaluate.main, "cased", "--against", run_folder, "--test-size", 2)
 
 
 def test_names_come_through_standard_input_and_survive_a_windows_code_page(run_folder):

@@ -380,7 +380,7 @@ def test_the_shapes_of_data_sets(record, column, count):
         Path("p").write_text(text)
         assert read_pairs("p", column) == [(ORLA, sentence) for sentence in SAID[:count]] * 2
     given = formats.from_python([record])
-    (row,) = read_rows(given, columns.choose(given, Source(text_column=column)))
+    (row,) = read_rows(given, columns.choose(given, Source(text_column=column), None))
     assert ORLA.items() <= row.table.items() and row.sentences == SAID[:count]
 
 
