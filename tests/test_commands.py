@@ -85,6 +85,18 @@ def test_a_run_from_a_data_folder(call, quick, data_folder, monkeypatch):
     assert described.splitlines()[:3] == Path("run/predictions.txt").read_text("utf-8").splitlines()
 
 
+def test_a_domain_calls_nothing_of_own_tables(call, quick):
+    called = set()
+    sys.setprofile(lambda frame, event, _: called.add(frame.f_code.co_filename))
+    try:
+        call(train.main, *quick, "--out", "run")
+        call(evaluate.main, "run")
+    finally:
+        sys.setprofile(None)
+    folders = {Path(name).parent.name for name in called}
+    assert "experiment" in folders and "own_tables" not in folders
+
+
 def test_the_papers_figure_is_shown_for_real_data_only(call, tiny_folder, data_folder):
     template = "--gpt2", tiny_folder, "--model", "template", "--shots", 5
     assert "The paper reports BLEU-4 16.3 and ROUGE-4 5.1" in call(train.main, *template, "--data", data_folder).out
