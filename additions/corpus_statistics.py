@@ -247,15 +247,14 @@ def _preceding_words(pairs: Sequence[Pair]) -> dict[str, list[str]]:
     return found
 
 
-def slots_of(word: str, before: tuple[str, str], source: dict[str, str]) -> list[str]:
-    """The slots in which a value stands that begins with `word`: "sold for", "<brand> for", or just "costs"."""
-    previous = before[1]
-    if word not in source or source.get(previous) == source[word]:
-        return []
-    slots = [" ".join(f"<{source[term]}>" if term in source else term for term in before)]
-    if previous and previous not in FUNCTION_WORDS and previous not in source:
-        slots.append(previous)
-    return slots
+def slot_of(word: str, before: tuple[str, str], source: dict[str, str]) -> str:
+    """The words that announce a value: "costs", "sold for" or "<brand> for". After "is a" anything may come."""
+    first, previous = before
+    if word not in source or previous in source:
+        return ""
+    if previous in english.PREPOSITIONS:
+        return f"<{source[first]}> {previous}" if first in source else f"{first} {previous}"
+    return "" if previous in FUNCTION_WORDS else previous
 
 
 def _slots(pairs: Sequence[Pair], rates: Rates) -> dict[str, list[str]]:
@@ -264,7 +263,7 @@ def _slots(pairs: Sequence[Pair], rates: Rates) -> dict[str, list[str]]:
     for table, sentence in pairs:
         source = mention_rates.sources(table, rates)
         for before, word in terms.with_two_before(sentence):
-            for slot in slots_of(word, before, source):
+            if slot := slot_of(word, before, source):
                 columns[slot].add(source[word])
     return {slot: sorted(names) for slot, names in columns.items()}
 

@@ -22,17 +22,15 @@ FUNCTION_WORDS = frozenset(
 _DETERMINERS = {"the", "his", "her", "its", "their", "s"}  # the last is that of "Monica's"
 MONTHS = "January February March April May June July August September October November December".split()
 
-_CARDINALS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+_CARDINALS = """two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()
 _ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
     fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth""".split()
 _TENS = "thirty forty fifty sixty seventy eighty ninety hundred".split()
-ORDINALS = {word: n for n, word in enumerate(_ORDINALS, 1)} | {"debut": 1}
-NUMBER_WORDS = (
-    {word: n for n, word in enumerate(_CARDINALS[1:], 2)}  # "one" is as often a pronoun: "one of the founders"
-    | {word: 10 * n for n, word in enumerate(_TENS, 3)}
-    | ORDINALS
-)
+ORDINALS = {word: str(n) for n, word in enumerate(_ORDINALS, 1)} | {"debut": "1"}
+CARDINALS = {word: str(n) for n, word in enumerate(_CARDINALS, 2)}  # without "one", as in "one of the founders"
+CARDINALS |= {word: f"{n}0" for n, word in enumerate(_TENS, 3)}
+NUMBER_WORDS = CARDINALS | ORDINALS
 _STEM = 4  # letters that related words share
 
 _CONTENT = rf"(?!(?:{'|'.join(sorted(FUNCTION_WORDS))})\b)(?:(?:\w\.){{2,}}|\w(?:[\w'.,-]*\w)?)"  # or "u.s."

@@ -277,8 +277,8 @@ def _free_terms(pairs: Sequence[Pair]) -> list[str]:
         said = Counter(terms.texts(sentence))
         extra = said - Counter(terms.texts("; ".join([*table, *table.values()])))
         for term in extra:
-            is_number = not term[0].isalpha() or term in english.NUMBER_WORDS
+            is_number = not term[0].isalpha() or term in english.CARDINALS
             is_repeated = len(term) > 3 and said[term] > 1
-            if is_repeated or (is_number and term not in english.ORDINALS):
+            if is_number or is_repeated:
                 sentences[term] += 1
     return sorted(term for term, count in sentences.items() if count >= max(3, len(pairs) / 20))

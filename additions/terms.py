@@ -95,7 +95,7 @@ def dates(text: str) -> list[Date]:
 def number_words(text: str) -> set[str]:
     """The number words that a text supports: it has the word, or its value in digits outside a date."""
     held = set(texts(DATE.sub("", text)))
-    return {word for word, value in english.NUMBER_WORDS.items() if word in held or str(value) in held}
+    return {word for word, value in english.NUMBER_WORDS.items() if word in held or value in held}
 
 
 def subject(table: Table) -> str:

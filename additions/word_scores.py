@@ -80,16 +80,14 @@ class WordScores:
             return "without its usual preposition" if self._lacks_its_preposition(word, before[1]) else ""
         if word in self._source and word not in self._attribute_words:  # probably the wrong cell, such as a caption
             return "from a seldom quoted cell"
-        is_a_word = word[0].isalpha()  # the constraints see to numbers
-        return "unsupported" if is_a_word and not self._is_related(word) else ""
+        if not word[0].isalpha() or english.CARDINALS.get(word) in self._mentioned:  # the constraints see to numbers
+            return ""
+        return "" if self._is_related(word) else "unsupported"
 
     def _fills_an_empty_slot(self, word: str, before: tuple[str, str]) -> bool:
         """ "Sold for 6 months": in training only a price came after "sold for", and this row has none."""
-        for slot in corpus_statistics.slots_of(word, before, self._source) if self._statistics.slots else ():
-            columns = self._statistics.slots.get(slot)
-            if columns and self._cells.keys().isdisjoint(columns):
-                return True
-        return False
+        columns = self._statistics.slots.get(corpus_statistics.slot_of(word, before, self._source), [])
+        return bool(columns) and self._cells.keys().isdisjoint(columns)
 
     def _lacks_its_preposition(self, word: str, previous: str) -> bool:
         """One who was born in Rugby is no "rugby player". But "retired" may stand anywhere."""

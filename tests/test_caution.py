@@ -186,6 +186,7 @@ def test_a_country_implies_its_adjective_and_a_month_no_other_month(real_folder)
     ("cells", "phrase", "unsupported"),
     [
         ({"weight": "3 kg", "price": "$9"}, "comes with a weight of 3 kg and costs $9", ""),
+        ({"weight": "3 kg"}, "has three, or four", "four"),
         ({}, "is quiet and Italian", "quiet italian"),
         ({"dishwasher safe": "no"}, "is hand wash only", ""),
         ({"dishwasher safe": "yes"}, "is hand wash only", "hand wash only"),
@@ -345,6 +346,7 @@ def test_an_article_that_its_writer_chose_is_never_mended(phrase):
         ({"warranty": "6 months"}, "is sold for 6 months", ["6"]),
         ({"weight": "3 kg"}, "costs 3 kg", ["3"]),
         ({"warranty": "6 months"}, "comes with a warranty of 6 months", []),
+        ({"category": "urban bike"}, "is an urban bike", []),
         ({"warranty": "6 months", "price": "$9"}, "is sold for $9", []),
     ],
 )
@@ -355,7 +357,7 @@ def test_no_value_stands_in_an_empty_columns_place(cells, phrase, misplaced):
 
 def test_the_slots_of_a_sentence_by_hand():
     pair = Pair({"name": "Al", "brand": "Korv Inc", "price": "9"}, "Al is sold by Korv Inc for 9.")
-    assert learn([pair], own_pairs=True).slots == {" ": ["name"], "sold by": ["brand"], "<brand> for": ["price"]}
+    assert learn([pair], own_pairs=True).slots == {"sold by": ["brand"], "<brand> for": ["price"]}
     assert learn([pair]).slots == {}
 
 
