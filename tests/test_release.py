@@ -15,6 +15,7 @@ import torch
 from safetensors.torch import load_file
 
 import generate
+from additions import yes_no
 from conftest import clean_all
 from data import collate
 from experiment import batches, checkpoint, decoding
@@ -35,7 +36,9 @@ def test_every_earlier_format_has_a_fixture():
 
 
 @each_run
-def test_it_has_the_files_tensors_and_the_recorded_loss(folder):
+def test_it_has_the_files_tensors_and_the_recorded_loss(folder, monkeypatch):
+    if read_json(folder / "config.json")["format"] < 4:  # the one change in reading: a yes or no in an unseen column
+        monkeypatch.setattr(yes_no, "WORDS", {})
     run, written = (
         checkpoint.load(folder, trusted=list(folder.glob("variant.py"))),
         read_json(folder.parent / "written.json"),
