@@ -170,10 +170,11 @@ class _Packing:
         q, k, v = qkv  # each (B, H, T, d)
         if cache is not None:
             cache._append(attention.layer, qkv[1:])
-        weights = attention_weights(q, k, self.visible[:, None])  # (B, H, T, T)
+        visible = self.visible[:, None]  # (B, 1, T, T)
         if seen is not None:
-            seen.append(weights)
-        return attention.c_proj(self.pack(_join_heads(weights @ v)))
+            seen.append(attention_weights(q, k, visible))
+        y = F.scaled_dot_product_attention(q, k, v, visible)  # attention_weights(q, k, visible) @ v, in one operation
+        return attention.c_proj(self.pack(_join_heads(y)))
 
 
 # ---- The cache. A step equals the plain form's last state, without reading the earlier tokens again. ----
@@ -230,10 +231,9 @@ class Cache:
         return gpt2.ln_f(x)
 
     def _attend(self, attention: SelfAttention, x: Tensor) -> Tensor:
-        """PyTorch computes `attention_weights(q, k, visible) @ v` in one operation, which copies none of the cache."""
         qkv = _split_heads(attention.c_attn(x), attention.n_head)  # (3, B, H, K, d)
         k, v = self._append(attention.layer, qkv[1:])  # each (B, H, L, d)
-        y = F.scaled_dot_product_attention(qkv[0], k, v, self.visible[:, None])
+        y = F.scaled_dot_product_attention(qkv[0], k, v, self.visible[:, None])  # it copies none of the cache
         return attention.c_proj(_join_heads(y))
 
 

@@ -14,7 +14,7 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -37,7 +37,6 @@ _LOOP = re.compile(r"(\W{1,6})\1\1|([^\W\d]{2,6})\2\2|([^\W\d])\3\3\3")  # "- - 
 _HALF_A_CHARACTER = "\ufffd"  # what its bytes decode to
 _NEW_WORD = re.compile(rb" [A-Za-z]")
 _TERM_START = re.compile(r"[0-9]+|[^\W0-9_]+")
-_LAST_DAY = re.compile(r"\b\d\d?\w*( of)?$")  # "2" or "2nd of", which a month may follow
 
 
 def _phrases(text: str) -> Counter[Phrase]:
@@ -105,13 +104,13 @@ class _Repeats:
         self.brand = {word for cell in cells if cell != name and cell == name[: len(cell)] for word in cell}
 
     def is_repeat(self, said: dict[Phrase, int], trigram: Phrase) -> bool:
-        """Given the sentence's latest three terms, and the counts of its phrases."""
+        """Given the counts of the sentence's phrases, and its latest three terms. It has said the last one before."""
         first, previous, word = trigram
         is_word_extra = said[(word,)] > self.held[(word,)]
         is_bigram_extra = said[previous, word] > self.held[previous, word]
         is_trigram_extra = said[trigram] > self.held[trigram]
 
-        if is_word_extra and said[(word,)] > 1 and len(word) > _SHORT_WORD and word not in self.free:
+        if is_word_extra and len(word) > _SHORT_WORD and word not in self.free:
             return True
         if is_trigram_extra and said[trigram] > 1:
             return True
@@ -226,7 +225,7 @@ class Constraints(Policy):
     def next_tokens(self, ids: list[int], likeliest: Sequence[int], count: int) -> list[int]:
         """Up to `count` tokens that may follow `ids`, taken from the model's `likeliest` if possible."""
         candidates = chain(likeliest, self._ways_out(ids, likeliest))
-        allowed = (token for token in candidates if self._allows(ids, token))
+        allowed = filter(partial(self._allows, ids), candidates)
         return list(islice(allowed, count)) or [self.end][:count]
 
     def bonus(self, ids: list[int], token: int) -> float:
@@ -250,12 +249,14 @@ class Constraints(Policy):
         """What has been said once `text` follows."""
         counts, last, scope, day, score, last_score, faults = said
         counts = counts.copy()
-        if any(loop not in self._table_text for loop in _loops(text)):
-            faults += ("repeats itself",)
+        for loop in _loops(text):
+            if loop not in self._table_text:
+                faults += ("repeats itself",)
         if _HALF_A_CHARACTER in text and _HALF_A_CHARACTER not in self._table_text:
             faults += ("half a character",)
-        if self._numbers.dates and any(map(self._numbers.is_spliced, terms.dates(day + text))):
-            faults += ("date not in the table",)
+        for date in terms.dates(day + text):
+            if self._numbers.dates and self._numbers.is_spliced(date):
+                faults += ("date not in the table",)
 
         for term in terms.read(text):
             if self._negations.denied or self._negations.affirmed:
@@ -269,16 +270,16 @@ class Constraints(Policy):
             for phrase in trigram, trigram[1:], trigram[2:]:
                 counts[phrase] = counts.get(phrase, 0) + 1
             times = counts[(term.text,)]
-            if fault := self._numbers.fault(term, times, last):
+            is_number = term.kind == "number" or term.text in english.NUMBER_WORDS
+            if is_number and (fault := self._numbers.fault(term, times, last)):
                 faults += (f"{fault}: {term.written}",)
-            elif self._repeats.is_repeat(counts, trigram):
+            elif times > 1 and self._repeats.is_repeat(counts, trigram):
                 faults += ("repeats itself",)
             last_score = self._score(term.text, times, last)
             score += last_score
             last = trigram[1:]
 
-        found = _LAST_DAY.search(day + text)
-        return _Said(counts, last, scope, found[0] if found else "", score, last_score, faults)
+        return _Said(counts, last, scope, _last_day(day + text), score, last_score, faults)
 
     def _advance(self, ids: tuple[int, ...]) -> _State:
         """The state after `ids`, from the state before the last of them."""
@@ -332,6 +333,13 @@ class Constraints(Policy):
 @lru_cache(maxsize=2**14)
 def _loops(text: str) -> list[str]:
     return [loop[0] for loop in _LOOP.finditer(terms.lower(text))]
+
+
+@lru_cache(maxsize=2**14)
+def _last_day(text: str) -> str:
+    """The "2" or "2nd of" at the end of a text, which a month may follow."""
+    found = re.search(r"\b\d\d?\w*( of)?$", text)
+    return found[0] if found else ""
 
 
 def _whole_characters(tail: bytes) -> str:
