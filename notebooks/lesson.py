@@ -2,7 +2,6 @@
 
 import inspect
 import textwrap
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,7 @@ STRANGER = {
     "name": "tevolu marzinek",
     "birth date": "17 june 1994",
     "birth place": "bergen , norway",
-    "currentclub": "skarvik il",
+    "currentclub": "torvale united",
     "position": "defender",
 }
 _PAINTER = {"name": "ilka varnemo", "birth date": "9 june 1902", "death date": "14 january 1987"}
@@ -40,19 +39,11 @@ EXPERIMENTS = {  # a table, and the p_copy to force
     "only generate": (STRANGER, 0.0),
     "only copy": (STRANGER, 1.0),
     "new name": (STRANGER | {"name": "oduya brenkiss"}, None),
-    "new country": (STRANGER | {"birth place": "mombasa , kenya"}, None),
+    "new country": (STRANGER | {"birth place": "porto , portugal"}, None),
     "no birth date": ({name: value for name, value in STRANGER.items() if name != "birth date"}, None),
     "a painter": (_PAINTER | {"birth place": "graz , austria", "occupation": "painter"}, None),
     "a name alone": ({"name": STRANGER["name"]}, None),
 }
-_TEMPTING = [  # each lacks something that a biography usually has
-    {"name": "ilka varnemo", "death date": "14 january 1987", "occupation": "painter"},
-    {"name": "osk derrowin", "birth date": "5 june 1874", "occupation": "politician"},
-    {"name": "pell ostrovane", "birth date": "march 1961", "occupation": "actor"},
-    {"name": "runa teskil", "birth place": "leeds , england", "death place": "york , england"},
-    {"name": "davo quillard", "office": "mayor of tresk", "term start": "1998"},
-    {"name": "mirel sandovic", "occupation": "musician , record producer"},
-]
 
 
 def source(*functions: Any) -> None:
@@ -78,12 +69,6 @@ def trace_experiments(run: Run) -> dict[str, Trace]:
         name: explain.trace(run if force is None else decoding.forced(run, force), table)
         for name, (table, force) in EXPERIMENTS.items()
     }
-
-
-def turn_the_dial(run: Run) -> list[tuple[dict[str, str], str, str]]:
-    """Tables that tempt a model to invent, each with its sentence at caution 0 and at 1. Only the search changes."""
-    bold, cautious = (replace(run, settings=replace(run.settings, caution=caution)) for caution in (0.0, 1.0))
-    return list(zip(_TEMPTING, decoding.describe(bold, _TEMPTING), decoding.describe(cautious, _TEMPTING), strict=True))
 
 
 def recording() -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 A pointer copies a table's facts, GPT-2 generates the English, and a switch weighs the two at every token.
 Run as a script, this trains on a few made-up pairs, and describes a table that it has not seen.
-It is model.py for one table at a time, with no padding, cache, mixed precision or hints: a test holds them equal.
+It is model.py for one table at a time, with no padding, cache, mixed precision or additions: a test holds them equal.
 Shapes: S table tokens, T sentence tokens, V vocabulary, D GPT-2's width, H the encoder's, Z a field with positions.
 """
 

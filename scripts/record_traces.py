@@ -24,7 +24,7 @@ from data import collate
 from experiment import batches, checkpoint, corpus, decoding, facts
 from experiment.corpus import Case
 from experiment.run import Run
-from lesson import recorded, trace_experiments, turn_the_dial
+from lesson import recorded, trace_experiments
 from plumbing.console import InputError, command, positive
 from plumbing.files import write_text
 
@@ -42,7 +42,7 @@ def _ablations(run: Run) -> Iterator[tuple[str, Run]]:
     model = deepcopy(run.model)
     if model.guide:
         model.guide.ask_generator = False
-    yield "no hint from GPT-2", replace(run, network=model)
+    yield "no bias from GPT-2", replace(run, network=model)
 
 
 @torch.no_grad()
@@ -74,15 +74,11 @@ def _record(folder: Path, data: str | None, tables: int) -> dict[str, Any]:
     run = checkpoint.load(folder)
     if not run.settings.has_switch:
         raise InputError(f"{folder}: has no switch to trace")
-    found = corpus.find(run.source.domain, data)
-    cases, pairs = found.cases("valid")[:tables], found.shots(run.source.shots)
+    cases = corpus.find(run.source.domain, data).cases("valid")[:tables]
     trained = f"--domain {run.source.domain} --shots {run.source.shots} --seed {run.settings.seed}"
     measured = {
         "command": f"python train.py {trained} --out RUN && python scripts/record_traces.py RUN --tables {len(cases)}",
         "traces": {name: asdict(trace) for name, trace in trace_experiments(run).items()},
-        "dial": turn_the_dial(run),
-        "pairs": len(pairs),
-        "guessing": sum(bool(decoding.unsupported_words(run, *pair)) for pair in pairs),
         "tables": len(cases),
         "ablation": _measure(run, cases),
     }
@@ -94,13 +90,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", metavar="RUN", type=Path, help="a run of train.py, with its default settings")
     parser.add_argument("--data", metavar="DIR", help="as in train.py")
-    parser.add_argument("--tables", type=positive, default=20, metavar="N", help="validation tables to measure (20)")
+    parser.add_argument("--tables", type=positive, default=40, metavar="N", help="validation tables to measure (40)")
     args = parser.parse_args()
     with command():
         saved = _record(args.run, args.data, args.tables)
         write_text(ROOT / "notebooks" / "traces.json", json.dumps(saved, separators=(",", ":")) + "\n")
         # The README quotes this sentence. After recording, read it against its table.
-        plots.draw(recorded()[1]["new country"]).savefig(ROOT / "docs" / "trace.png", dpi=90)
+        plots.draw(recorded()[1]["a stranger"]).savefig(ROOT / "docs" / "trace.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def test_recording_measures_each_part_and_leaves_the_model_whole(trained):
     scores = record_traces._measure(trained, cases)
     whole = scores["whole model"]
     assert whole["same_sentence"] == 3 and scores["switch held shut"]["name_exact"] < whole["name_exact"]
-    assert scores["no hint from GPT-2"] == whole  # a tiny model has no such hint
+    assert scores["no bias from GPT-2"] == whole  # a tiny model has no such bias
     assert scores["no learned attention"]["pointer_right"] < whole["pointer_right"]
     assert scores["switch held shut"]["matched_surprise"] > whole["matched_surprise"]
     assert all(torch.equal(weight, before[name]) for name, weight in trained.model.state_dict().items())
