@@ -55,8 +55,6 @@ def settings_of(mechanism: str, seed: int, args: argparse.Namespace) -> Settings
     model = "lstm" if mechanism == "no_switch" else "switch-lstm"
     settings = replace(recipes.choose(model, "basic"), coverage=False, generator_weight=0.0, schedule=False)
     settings = replace(settings, seed=seed, epochs=args.epochs, patience=args.patience)
-    if mechanism == "no_switch":  # its loss rises for a long time before it may learn to copy, and fall again
-        settings = replace(settings, patience=10 * args.patience)
     if mechanism in _WITHOUT_COPY_LOSS:
         settings = replace(settings, copy_weight=0.0)
     return settings
