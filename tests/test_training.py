@@ -165,8 +165,8 @@ def test_the_seed_flag_reaches_the_first_weights_and_the_order(command, monkeypa
     order = []
     monkeypatch.setattr(train, "collate", lambda examples: order.append(examples) or collate(examples))
     a, b, c = (command("--seed", seed).model.encoder.W_word.weight for seed in "112")
-    assert torch.equal(a, b) and order[0] == order[1]
-    assert (a - c).abs().max() > 0.1 and order[0] != order[2]  # one update moves a weight by 0.002 at most
+    assert torch.equal(a, b) and order[0] == order[2]  # after each run's one batch come its validation pairs
+    assert (a - c).abs().max() > 0.1 and order[0] != order[4]  # one update moves a weight by 0.002 at most
 
 
 @pytest.mark.parametrize(("copy_weight", "generator_weight"), [(0.7, 1.0), (2.0, 0.5), (0.7, 0.0)])
@@ -247,9 +247,9 @@ def test_weights_that_are_not_finite_stop_training_at_once_and_cannot_be_saved()
 
 def test_the_paper_recipe_trains_as_the_paper_says(command, updates):
     """One batch for 12 pairs, one constant rate, every weight but the embedding, and nothing of ours."""
-    run = command("--recipe", "paper", "--shots", "12", "--epochs", "2")
+    run = command("--recipe", "paper", "--shots", "12")
     names = {weight: name for name, weight in run.model.named_parameters()}
-    assert len(updates) == 2 and {rate for update in updates for rate, _ in update.values()} == {3e-4}
+    assert len(updates) == 1 and {rate for update in updates for rate, _ in update.values()} == {3e-4}
     assert [names[weight] for weight in names if weight not in updates[0]] == ["generator.gpt2.wte.weight"]
     assert {type(part).__module__ for part in run.model.modules() if "torch" not in type(part).__module__} == {
         "model",
