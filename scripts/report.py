@@ -26,7 +26,7 @@ _CLAIMS = {  # the better system, the worse, and the margin that the paper claim
     "The switch adds over 10 BLEU": ("switch-lstm", "lstm", 10),
     "The language model adds over 8 more": (FULL, "switch-lstm", 8),
     "The copy loss adds over 4": (FULL, NO_COPY_LOSS, 4),
-    "A generator from scratch is worse than the LSTM with a switch": ("switch-lstm", "switch-scratch", 0),
+    "The LSTM with a switch beats a transformer from scratch": ("switch-lstm", "switch-scratch", 0),
 }
 _MECHANISMS = {
     "switch": "The paper's switch",
@@ -38,7 +38,7 @@ _MECHANISMS = {
 }
 _DEFAULT_CELLS = ("humans", 50), ("humans", 200), ("humans", 500), ("books", 200), ("songs", 200)
 _MISSING = "not run"
-_OUTDATED = "† Measured with an earlier default, whose search looked less far ahead, and not yet with today's."
+_OUTDATED = "† Measured with the default recipe of an earlier release."
 _COLUMNS = "BLEU-4", "ROUGE-4", "Facts quoted", "Unsupported words"
 
 
