@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
-from additions.terms import read
+from additions.terms import read, subject
 from bleu import ngrams
 from data import Table
 from experiment.corpus import Case
@@ -29,17 +29,6 @@ def terms(text: str) -> list[str]:
     return [re.sub("^0+(?=[0-9])", "", term) for term in re.findall(_TERM, text)]
 
 
-def stutters(said: Sequence[str], held: Sequence[str]) -> list[tuple[str, ...]]:
-    """Phrases such as "the the", "actor and actor", or any three terms twice, unless the table has them so."""
-    ours, theirs = (ngrams(each, 2) + ngrams(each, 3) for each in (said, held))
-    found = []
-    for phrase in ours - theirs:
-        doubled = phrase[0] == phrase[-1] and (len(phrase) == 2 or len(phrase[0]) > 2)  # "in 1948 in" is fine
-        if doubled or len(phrase) == 3 and ours[phrase] > 1:
-            found.append(phrase)
-    return found
-
-
 def quoted(table: Table, sentence: str) -> int:
     """Distinct values of which one comma-separated part has all its words in the sentence."""
     said = set(words(sentence))
@@ -51,14 +40,13 @@ def unsupported(table: Table, sentence: str, common: Collection[str]) -> list[st
     """The sentence's numbers, and its words outside `common`, that the table does not have."""
     known = set(words(" ".join([*table, *table.values()])))
     stems = {word[:_STEM] for word in known}
-    return [
-        w for w in words(sentence) if w not in known and (w.isdigit() or w not in common and w[:_STEM] not in stems)
-    ]
+    added = [word for word in words(sentence) if word not in known]
+    return [word for word in added if word.isdigit() or (word not in common and word[:_STEM] not in stems)]
 
 
 def has_name(table: Table, sentence: str) -> bool:
     """Whether the subject is spelled exactly: the attribute "name", or else the table's first value."""
-    name = table.get("name") or next(iter(table.values()), "")
+    name = subject(table)
     return bool(name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sentence))
 
 
@@ -79,10 +67,14 @@ def number_faults(table: Table, sentence: str, free: Collection[str] = ()) -> li
 
 
 def repeats(table: Table, sentence: str) -> bool:
-    """Whether the sentence stutters, or says three words twice even if its table does too."""
+    """Whether it says three words twice, or doubles a word where its table does not: "the the", "actor and actor"."""
     said = terms(sentence)
     held = terms(" ".join(f"{name} {value}" for name, value in table.items()))
-    return bool(stutters(said, held)) or any(times > 1 for times in ngrams(said, 3).values())
+    if any(times > 1 for times in ngrams(said, 3).values()):
+        return True
+    if any(first == last for first, last in ngrams(said, 2) - ngrams(held, 2)):
+        return True
+    return any(first == last and len(first) > 2 for first, _, last in ngrams(said, 3) - ngrams(held, 3))  # not "in"
 
 
 def count(cases: Sequence[Case], sentences: Sequence[Sequence[str]], free: Collection[str] = ()) -> dict[str, float]:
