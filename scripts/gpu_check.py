@@ -205,7 +205,7 @@ def _largest_batches(device: torch.device, is_tiny: bool, figures: Record) -> No
     train.fit(run, pairs)
     figures |= _peak("train_peak_gb", device)
 
-    run = _new_run("switch-gpt2", corpus.from_practice("humans").train[:4], is_tiny)  # with beams and the product of experts
+    run = _new_run("switch-gpt2", corpus.from_practice("humans").train[:4], is_tiny)  # the default recipe
     run.model.to(device)
     examples = [batches.encode(run, pairs[0].table)] * (2 if is_tiny else decoding.batch_size(run))
     longest = max(map(len, decode_to_length(run, examples, MAX_SENTENCE)))

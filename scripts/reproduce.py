@@ -84,7 +84,7 @@ def _shown(has_unpaired: bool) -> list[Cell]:
     if has_unpaired:
         return grid(["humans", "wikibio"], ["pivot"], [50, 200]) + grid(["humans"], [FULL], [50])
     return [
-        *grid(systems=["template"], shots=[50, 200]),
+        *grid(systems=["template"], shots=[200]),
         *grid(systems=[FULL], shots=[200, 50], seeds=range(3)),
         *grid(systems=[FULL], shots=[500], seeds=range(2)),
         *grid(["books", "songs"], ["template", FULL], shots=[200]),

@@ -20,7 +20,8 @@ STYLE = """<style>
 .reveal .jp-RenderedHTMLCommon h2 { font-size: 46px; }
 .reveal .jp-RenderedHTMLCommon h3 { font-size: 36px; }
 .reveal .jp-RenderedHTMLCommon :is(p, ul, ol, table) { font-size: 28px; margin-bottom: 0.6em; }
-.reveal .jp-RenderedHTMLCommon pre, .reveal .jp-RenderedHTMLCommon pre code { font-size: 24px !important; max-height: none; }
+.reveal .jp-RenderedHTMLCommon pre,
+.reveal .jp-RenderedHTMLCommon pre code { font-size: 24px !important; max-height: none; }
 .reveal div.jp-OutputArea-output > pre { font-size: 21px; width: 100%; }
 .reveal :is(.jp-OutputArea, .jp-OutputArea-child, .jp-OutputArea-output) { overflow: visible; }
 .reveal .jp-RenderedImage img { display: block; margin: auto; width: 1250px; }
