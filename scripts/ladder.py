@@ -7,7 +7,6 @@ decoding keeps the weights of the one before. One that has a record is skipped, 
 """
 
 import argparse
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,10 +16,10 @@ from records import LADDER, Record, add_record, commit, gpt2_name, matching, rea
 
 import gpt2_loader
 import judge
+import reproduce
 import reuse
-from experiment import checkpoint, corpus, decoding, recipes, scoring
+from experiment import checkpoint, corpus, recipes, scoring
 from experiment.corpus import Corpus
-from plumbing import hardware
 from plumbing.console import command, note, positive
 
 RUNGS = {  # what each adds: settings, which take their values from the default recipe
@@ -38,39 +37,27 @@ RUNGS = {  # what each adds: settings, which take their values from the default 
 
 
 def _measure(folder: Path, flags: Sequence[str], data: Corpus, args: argparse.Namespace) -> Record:
-    """The scores of one rung. Times are CPU seconds."""
-    run = reuse.trained(folder, flags)
-    cases = data.valid[: args.valid_size]
-    start = time.process_time()
-    sentences = decoding.describe(run, [case.table for case in cases])
-    record: Record = {"decoding_seconds": time.process_time() - start}
-    record["training_seconds"] = reuse.training_seconds(folder)
-
-    scores = scoring.score(run, data, "valid", sentences)
-    record |= {key: scores[key] for key in ("bleu", "bleu_interval", "parent", "facts")}
-    judged = scoring.normalised(run, cases)[: args.judged]
-    record |= judge.shares(judge.verdicts(judged, sentences[: args.judged], args.judge, run.device))
-    return record | {"judged": len(judged), "hardware": hardware.summary(run.device)}
+    """The scores of one rung, and the judge's verdict."""
+    run, sentences, record = reproduce.measure(folder, flags, data, args.valid_size, "valid")
+    judged = scoring.normalised(run, data.valid[: len(sentences)])[: args.judged]
+    probabilities = judge.verdicts(judged, sentences[: args.judged], args.judge, run.device)
+    return record | judge.shares(probabilities) | {"judged": len(judged)}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rungs", nargs="+", type=positive, metavar="N", help="only these, of 1 to 8")
-    parser.add_argument("--shots", type=positive, default=200, metavar="N")
     parser.add_argument("--valid-size", type=positive, default=400, metavar="N", help="score at most N (400)")
     parser.add_argument("--judged", type=positive, default=400, metavar="N", help="judge the first N of them (400)")
     parser.add_argument("--judge", default=judge.DEFAULT, metavar="DIR", help="as for judge.py")
-    parser.add_argument("--data", metavar="DIR", help="as for train.py")
-    parser.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT)
-    parser.add_argument("--device", default="auto")
     parser.add_argument("--results", type=Path, default=LADDER, metavar="FILE", help="(results/ladder.jsonl)")
-    parser.add_argument("--keep", type=Path, default=Path("runs"), metavar="DIR", help="where the runs go (runs)")
+    reuse.add_run_flags(parser)
     args = parser.parse_args(argv)
 
     with command():
         data = corpus.find("humans", args.data, practise=False).for_tuning(args.shots)
         default = recipes.choose(shots=args.shots, layers=gpt2_loader.load(args.gpt2)[0].config.n_layer)
-        flags = reuse.as_flags({"shots": args.shots, "data": args.data, "gpt2": args.gpt2, "device": args.device})
+        flags = reuse.run_flags(args)
         flags.append("--recipe=paper")
         changes: dict[str, object] = {}
         folders: dict[str, Path] = {}  # by the settings that decide a run's weights

@@ -136,26 +136,31 @@ def _flags(cell: Cell, args: argparse.Namespace) -> list[str]:
     return reuse.as_flags(flags)
 
 
-def measure(folder: Path, flags: Sequence[str], data: Corpus, test_size: int) -> tuple[Run, Record]:
-    """The run of these flags of train.py, and its scores on the test split. Times are CPU seconds."""
+def measure(
+    folder: Path, flags: Sequence[str], data: Corpus, size: int, split: str = "test"
+) -> tuple[Run, list[str], Record]:
+    """The run of these flags of train.py, its sentences for the split's first tables, and their scores.
+
+    Times are CPU seconds.
+    """
     run = reuse.trained(folder, flags)
     start = time.process_time()
-    sentences = decoding.describe(run, [case.table for case in data.test[:test_size]])
+    sentences = decoding.describe(run, [case.table for case in data.cases(split)[:size]])
     seconds = time.process_time() - start
     write_text(folder / "latest-predictions.txt", "".join(printable(sentence) + "\n" for sentence in sentences))
 
-    scores = scoring.score(run, data, "test", sentences)
+    scores = scoring.score(run, data, split, sentences)
     record: Record = {"format": checkpoint.FORMAT, "epochs": run.settings.epochs, "unpaired": run.source.unpaired}
     record |= {key: scores[key] for key in _SCORES}
     record |= {"training_seconds": reuse.training_seconds(folder), "decoding_seconds": seconds}
     device = run.device if run.network else hardware.choose_device("cpu")
-    return run, record | {"hardware": hardware.summary(device)}
+    return run, sentences, record | {"hardware": hardware.summary(device)}
 
 
 def _run_one(cell: Cell, data: Corpus, args: argparse.Namespace) -> Record:
     with TemporaryDirectory() as scratch:
         folder = (args.keep or Path(scratch)) / cell.folder_name(args)
-        run, record = measure(folder, _flags(cell, args), data, args.test_size)
+        run, _, record = measure(folder, _flags(cell, args), data, args.test_size)
         if cell.domain == "humans" and cell.shots <= 100:  # the subject of the paper's Table 2 is our 155th pair
             record["table_2"] = decoding.describe(run, [practice.TABLE_2])[0]
     return record

@@ -1,5 +1,6 @@
 """Train a run once, and decode it many times: a change to the decoding settings needs no new weights."""
 
+import argparse
 import json
 import sys
 import time
@@ -12,12 +13,13 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+import gpt2_loader
 import train
 from experiment import checkpoint, corpus, recipes
 from experiment.recipes import Settings
 from experiment.run import Run
 from plumbing import hardware
-from plumbing.console import InputError
+from plumbing.console import InputError, positive
 from plumbing.files import read_json, write_text
 
 _TIME_FILE = "training-time.json"
@@ -26,6 +28,20 @@ _TIME_FILE = "training-time.json"
 def as_flags(values: dict[str, Any]) -> list[str]:
     """{"shots": 50, "data": None} gives ["--shots=50"]."""
     return [f"--{name}={value}" for name, value in values.items() if value is not None]
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    """What all the runs of one experiment share."""
+    parser.add_argument("--shots", type=positive, default=200, metavar="N")
+    parser.add_argument("--data", metavar="DIR", help="as for train.py")
+    parser.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--keep", type=Path, default=Path("runs"), metavar="DIR", help="where the runs go (runs)")
+
+
+def run_flags(args: argparse.Namespace) -> list[str]:
+    """Those of them that train.py takes."""
+    return as_flags({"shots": args.shots, "data": args.data, "gpt2": args.gpt2, "device": args.device})
 
 
 def training_settings(settings: Settings) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from records import ROOT, SIGHT, add_record, commit, gpt2_name, matching, read_r
 
 # isort: split
 
-import gpt2_loader
 import reproduce
 import reuse
 from experiment import corpus
@@ -38,18 +37,14 @@ def flags_of(sight: bool, pointer: bool) -> list[str]:
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shots", type=positive, default=200, metavar="N")
     parser.add_argument("--test-size", type=positive, default=200, metavar="N", help="score at most N (200)")
-    parser.add_argument("--data", metavar="DIR", help="as for train.py")
-    parser.add_argument("--gpt2", metavar="DIR", default=gpt2_loader.DEFAULT)
-    parser.add_argument("--device", default="auto")
     parser.add_argument("--results", type=Path, default=SIGHT, metavar="FILE", help="(results/sight.jsonl)")
-    parser.add_argument("--keep", type=Path, default=Path("runs"), metavar="DIR", help="where the runs go (runs)")
+    reuse.add_run_flags(parser)
     args = parser.parse_args(argv)
 
     with command():
         data = corpus.find("humans", args.data, practise=False)
-        shared = reuse.as_flags({"shots": args.shots, "data": args.data, "gpt2": args.gpt2, "device": args.device})
+        shared = reuse.run_flags(args)
         for sight, pointer in product([False, True], [True, False]):
             described = {"sight": sight, "pointer": pointer, "shots": args.shots, "gpt2": gpt2_name(args.gpt2)}
             described |= {"data_hash": data.hash(), "test_size": len(data.test[: args.test_size])}
@@ -57,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> None:
                 continue
             folder = args.keep / f"{'sighted' if sight else 'blind'}-{'pointer' if pointer else 'alone'}-{args.shots}"
             note(folder.name)
-            _, record = reproduce.measure(folder, shared + flags_of(sight, pointer), data, args.test_size)
+            _, _, record = reproduce.measure(folder, shared + flags_of(sight, pointer), data, args.test_size)
             add_record(args.results, described | record | {"commit": commit()})
         note(f"All four cases are in {args.results}. scripts/report.py writes the table")
 
