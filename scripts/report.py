@@ -229,12 +229,11 @@ def _ladder(records: list[Record]) -> str:
     for number, (rung, names) in enumerate(RUNGS.items(), 1):
         for record in matching(records, {"rung": rung}):
             settings = ", ".join(f"`{name}`" for name in names.split())
+            scores = _with_interval(record), f"{record['not_entailed']:.0f}", f"{record['facts']['quoted']:.1f}"
             minutes = (f"{record[key] / 60:.1f}" for key in ("training_seconds", "decoding_seconds"))
-            rows.append(
-                [f"{number}. {rung}", settings, f"{record['bleu']:.1f}", f"{record['not_entailed']:.0f}", *minutes]
-            )
-    header = "Each row adds", "Settings", "BLEU-4", "Not entailed, %", "Minutes to train", "To decode"
-    return markdown_table(header, rows)
+            rows.append([f"{number}. {rung}", settings, *scores, *minutes])
+    header = "Each row adds", "Settings", "BLEU-4 (95% interval)", "Not entailed, %", "Facts quoted"
+    return markdown_table([*header, "Minutes to train", "Minutes to decode"], rows)
 
 
 def tables(records: list[Record]) -> dict[str, str]:
@@ -286,18 +285,19 @@ def plot(records: list[Record]) -> Figure:
 def plot_ladder(records: list[Record]) -> Figure:
     """What each rung does to BLEU, to truth and to the time."""
     rungs = [record for rung in RUNGS for record in matching(records, {"rung": rung})]
+    names = [f"{number}. {rung['rung']}" for number, rung in enumerate(rungs, 1)]
     columns = {
         "BLEU-4": [rung["bleu"] for rung in rungs],
         "Not entailed, %": [rung["not_entailed"] for rung in rungs],
         "Minutes to train and decode": [(rung["training_seconds"] + rung["decoding_seconds"]) / 60 for rung in rungs],
     }
-    figure = Figure(figsize=(10, 3.4), dpi=90, layout="constrained")
+    figure = Figure(figsize=(11, 3.4), dpi=90, layout="constrained")
     axes = figure.subplots(1, len(columns), sharey=True)
     for ax, (title, values) in zip(axes, columns.items(), strict=True):
-        bars = ax.barh([rung["rung"] for rung in rungs], values, color=_COLOURS[-1])
+        bars = ax.barh(names, values, color=_COLOURS[-1])
         ax.bar_label(bars, fmt="%.1f", padding=3)
-        ax.set_title(title)
-        ax.margins(x=0.2)
+        ax.set_title(title, fontsize=10)
+        ax.margins(x=0.25)
     axes[0].invert_yaxis()
     return figure
 
@@ -309,8 +309,7 @@ def main() -> None:
         for page in ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "recipe.md":
             write_text(page, fill(page, tables(records)))
         plot(records).savefig(ROOT / "results" / "bleu.png")
-        if LADDER.exists():
-            plot_ladder(read_records(LADDER)).savefig(ROOT / "results" / "ladder.png")
+        plot_ladder(read_records(LADDER)).savefig(ROOT / "results" / "ladder.png")
 
 
 if __name__ == "__main__":

@@ -177,7 +177,8 @@ def test_a_mechanism_differs_only_if_its_interval_says_so(low, verdict):
 def test_the_ladders_table_and_picture_by_hand():
     report = pytest.importorskip("report")
     record = {"rung": "Caution", "bleu": 41.26, "not_entailed": 12.0, "training_seconds": 90, "decoding_seconds": 30}
-    assert report._ladder([record]).endswith("| 7. Caution | `caution` | 41.3 | 12 | 1.5 | 0.5 |")
+    record |= {"bleu_interval": [39, 43.52], "facts": {"quoted": 4.08}}
+    assert report._ladder([record]).endswith("| 7. Caution | `caution` | 41.3 (39.0 to 43.5) | 12 | 4.1 | 1.5 | 0.5 |")
     assert [ax.patches[0].get_width() for ax in report.plot_ladder([record]).axes] == pytest.approx([41.26, 12, 2])
 
 
@@ -187,7 +188,7 @@ def test_where_the_real_data_has_the_subject_of_table_2(real_data):
     assert [line for line, pair in enumerate(pairs, 1) if practice.TABLE_2["name"] in pair.sentence] == [155]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md", "docs/recipe.md"])
 def test_the_pages_show_the_records(page):
     report, text = pytest.importorskip("report"), (ROOT / page).read_text("utf-8")
     records = report.read_records(report.RUNS)
