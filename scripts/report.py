@@ -224,14 +224,22 @@ def _with_interval(record: Record) -> str:
     return f"{record['bleu']:.1f} ({low:.1f} to {high:.1f})"
 
 
+def _rungs(records: list[Record]) -> list[Record]:
+    """In the ladder's order, each with a title such as "7. Caution"."""
+    rungs = []
+    for number, rung in enumerate(RUNGS, 1):
+        for record in matching(records, {"rung": rung}):
+            rungs.append(record | {"title": f"{number}. {rung}"})
+    return rungs
+
+
 def _ladder(records: list[Record]) -> str:
     rows = []
-    for number, (rung, names) in enumerate(RUNGS.items(), 1):
-        for record in matching(records, {"rung": rung}):
-            settings = ", ".join(f"`{name}`" for name in names.split())
-            scores = _with_interval(record), f"{record['not_entailed']:.0f}", f"{record['facts']['quoted']:.1f}"
-            minutes = (f"{record[key] / 60:.1f}" for key in ("training_seconds", "decoding_seconds"))
-            rows.append([f"{number}. {rung}", settings, *scores, *minutes])
+    for record in _rungs(records):
+        settings = ", ".join(f"`{name}`" for name in RUNGS[record["rung"]].split())
+        scores = _with_interval(record), f"{record['not_entailed']:.0f}", f"{record['facts']['quoted']:.1f}"
+        minutes = (f"{record[key] / 60:.1f}" for key in ("training_seconds", "decoding_seconds"))
+        rows.append([record["title"], settings, *scores, *minutes])
     header = "Each row adds", "Settings", "BLEU-4 (95% interval)", "Not entailed, %", "Facts quoted"
     return markdown_table([*header, "Minutes to train", "Minutes to decode"], rows)
 
@@ -284,8 +292,7 @@ def plot(records: list[Record]) -> Figure:
 
 def plot_ladder(records: list[Record]) -> Figure:
     """What each rung does to BLEU, to truth and to the time."""
-    rungs = [record for rung in RUNGS for record in matching(records, {"rung": rung})]
-    names = [f"{number}. {rung['rung']}" for number, rung in enumerate(rungs, 1)]
+    rungs = _rungs(records)
     columns = {
         "BLEU-4": [rung["bleu"] for rung in rungs],
         "Not entailed, %": [rung["not_entailed"] for rung in rungs],
@@ -294,7 +301,7 @@ def plot_ladder(records: list[Record]) -> Figure:
     figure = Figure(figsize=(11, 3.4), dpi=90, layout="constrained")
     axes = figure.subplots(1, len(columns), sharey=True)
     for ax, (title, values) in zip(axes, columns.items(), strict=True):
-        bars = ax.barh(names, values, color=_COLOURS[-1])
+        bars = ax.barh([rung["title"] for rung in rungs], values, color=_COLOURS[-1])
         ax.bar_label(bars, fmt="%.1f", padding=3)
         ax.set_title(title, fontsize=10)
         ax.margins(x=0.25)

@@ -180,6 +180,7 @@ def test_the_ladders_table_and_picture_by_hand():
     record |= {"bleu_interval": [39, 43.52], "facts": {"quoted": 4.08}}
     assert report._ladder([record]).endswith("| 7. Caution | `caution` | 41.3 (39.0 to 43.5) | 12 | 4.1 | 1.5 | 0.5 |")
     assert [ax.patches[0].get_width() for ax in report.plot_ladder([record]).axes] == pytest.approx([41.26, 12, 2])
+    assert [label.get_text() for label in report.plot_ladder([record]).axes[0].get_yticklabels()] == ["7. Caution"]
 
 
 def test_where_the_real_data_has_the_subject_of_table_2(real_data):
