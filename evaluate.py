@@ -89,6 +89,8 @@ def _data(run: Run, folder: str, args: argparse.Namespace) -> Corpus:
         from own_tables import pair_files  # only a file of your own needs that folder
 
         data: Corpus = pair_files.to_score_on(run, folder, args)
+    elif args.na:
+        raise InputError(f"{folder}: was trained on a domain, where --na has no effect. It goes with --pairs")
     else:
         data = corpus.find_again(run.source, folder, args.data, args.encoding)
     if data.hash() != run.source.hash and not (args.data or args.pairs):

@@ -269,6 +269,11 @@ def test_a_flag_that_files_of_sentences_would_ignore_is_refused(refused, flags):
     assert "goes with RUN" in refused(evaluate.main, "--hypotheses", "h", "--references", "r", *flags.split())
 
 
+def test_na_is_refused_for_a_domain_which_would_ignore_it(call, refused, quick):
+    call(train.main, *quick, "--out", "run")
+    assert "run: was trained on a domain, where --na has no effect" in refused(evaluate.main, "run", "--na", "empty")
+
+
 def test_groups_of_runs_and_a_file_are_compared_by_their_means(call, refused, quick, monkeypatch):
     gold = {table["name"]: text for table, text in practice.pairs("humans", "test", 4)}
     for cut in range(4):
