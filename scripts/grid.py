@@ -133,8 +133,10 @@ def _paper(find: Finder) -> Table:
     for system in FULL, NO_COPY_LOSS:
         cells = [Cell(system, 200, "paper", seed=seed) for seed in range(3)]
         name = f"`--recipe paper{system.removeprefix(FULL)}`"
-        rows.append([name, len(find.runs(cells)), _beside_the_paper(find, cells)])
-    return Table(["200 shots", "Seeds", "BLEU-4: ours (paper)"], rows)
+        each = ", ".join(find.figure([cell]) for cell in cells)
+        counts = (find.figure(cells, "facts", count, 0) for count in ("name_exact", "repeats"))
+        rows.append([name, each, _beside_the_paper(find, cells), *counts])
+    return Table(["200 shots", "BLEU-4 of seeds 0, 1, 2", "Mean: ours (paper)", "Name exact, %", "Repeats, %"], rows)
 
 
 def _domains(find: Finder) -> Table:

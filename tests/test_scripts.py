@@ -178,7 +178,8 @@ def test_the_contest_records_each_mechanism_with_and_without_blocking(tiny_folde
 
 def made_up(cell, bleu, **changes):
     settings = vars(cell.settings()) | changes
-    return cell._asdict() | {"settings": settings, "bleu": bleu, "facts": {"name_exact": 75}, "commit": "abc1234"}
+    facts = {"name_exact": 75, "repeats": 10}
+    return cell._asdict() | {"settings": settings, "bleu": bleu, "facts": facts, "commit": "abc1234"}
 
 
 def test_the_tables_by_hand():
@@ -196,6 +197,12 @@ def test_the_tables_by_hand():
     assert "| Base + switch + LM | 30.0 (25.7) | not run (36.1) |" in systems
     assert "over 8 more | +5.0 (+10.1) |" in claims
     assert "over 10 BLEU | not run (+12.7) |" in claims  # a marked figure supports no claim
+
+
+def test_the_papers_recipe_shows_each_seed():
+    runs = [made_up(grid.Cell("switch-gpt2", 200, "paper", seed=seed), bleu) for seed, bleu in enumerate([34, 28, 31])]
+    table = grid.TABLES["paper"](grid.Finder(runs)).markdown()
+    assert "| `--recipe paper` | 34.0, 28.0, 31.0 | 31.0 ± 3.0 (36.1) | 75 ± 0 | 10 ± 0 |" in table
 
 
 @pytest.mark.parametrize(("low", "verdict"), [(-1, "**tie**: +0.0"), (1, "**better**: +2.0"), (-5, "**worse**: -4.0")])
