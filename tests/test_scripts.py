@@ -201,8 +201,10 @@ def test_the_tables_by_hand():
 
 def test_the_papers_recipe_shows_each_seed():
     runs = [made_up(grid.Cell("switch-gpt2", 200, "paper", seed=seed), bleu) for seed, bleu in enumerate([34, 28, 31])]
+    runs[0]["facts"] = {"name_exact": 70, "repeats": 12}
+    runs[1]["facts"] = {"name_exact": 80, "repeats": 8}
     table = grid.TABLES["paper"](grid.Finder(runs)).markdown()
-    assert "| `--recipe paper` | 34.0, 28.0, 31.0 | 31.0 ± 3.0 (36.1) | 75 ± 0 | 10 ± 0 |" in table
+    assert "| `--recipe paper` | 34.0, 28.0, 31.0 | 31.0 ± 3.0 (36.1) | 75 ± 5 | 10 ± 2 |" in table
 
 
 @pytest.mark.parametrize(("low", "verdict"), [(-1, "**tie**: +0.0"), (1, "**better**: +2.0"), (-5, "**worse**: -4.0")])
