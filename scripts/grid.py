@@ -110,7 +110,7 @@ def _systems(find: Finder) -> Table:
     rows = []
     for system in SYSTEMS:
         scores = (_beside_the_paper(find, _basic(system, shots)) for shots in _SHOTS)
-        rows.append([f"`{system}`", published.NAMES.get(system, "None: our control"), *scores])
+        rows.append([f"`{system}`", published.NAMES.get(system, "Not in the paper"), *scores])
     return Table(["`--model`", "The paper's name", *(f"BLEU-4 at {n} shots: ours (paper)" for n in _SHOTS)], rows)
 
 
